@@ -92,6 +92,10 @@ export interface ReadOptions {
 /** SQL text, with the number of a field wherever one is bound. */
 export type Statement = readonly (string | number)[];
 
+export function joined(statements: readonly Statement[], separator: string): Statement {
+  return statements.flatMap((statement, at) => (at > 0 ? [separator, ...statement] : statement));
+}
+
 /** What is run for one row. */
 export interface StatementGroup {
   readonly statements: readonly Statement[];
@@ -99,6 +103,15 @@ export interface StatementGroup {
   readonly alternatives: boolean;
   /** Run only where this field is not NULL. */
   readonly when?: number;
+}
+
+/** What some statements come to, for a database that has a faster way to do just that. */
+export interface KeyedAction {
+  readonly action: 'upsert' | 'update' | 'delete';
+  readonly table: Table;
+  /** The fields that find a row, and those that an update sets. */
+  readonly key: readonly number[];
+  readonly assigned: readonly number[];
 }
 
 /** What is done with each row. Its fields are `columns`, in order. */
@@ -117,6 +130,7 @@ export type Change =
       readonly groups: readonly StatementGroup[];
       /** The table that the statements may insert into, where that is known. */
       readonly inserts?: Table;
+      readonly keyed?: KeyedAction;
     };
 
 export interface Sink {

@@ -5,7 +5,7 @@ import type { Problem } from '../errors';
 /** A try that was undone whole, on account of some row. */
 export interface Failure {
   readonly problem: Problem;
-  /** The row that the database blames, which is checked by trying it alone. */
+  /** The row at which the try failed. It is the bad one unless an earlier row is, which trying those alone will show. */
   readonly row?: number;
   readonly column?: number;
 }
@@ -24,22 +24,26 @@ export async function isolateBadRows(
 ): Promise<Refusal[]> {
   const refusals: Refusal[] = [];
   let size = batch.rowCount;
-  let suspect = -1;
+  let suspect: Refusal | undefined;
   for (let from = 0; from < batch.rowCount && refusals.length <= tolerated;) {
-    const to = Math.min(batch.rowCount, from + size, suspect < from ? Infinity : Math.max(suspect, from + 1));
+    if (suspect?.row === from) {
+      refusals.push(suspect);
+      suspect = undefined;
+      from++;
+      continue;
+    }
+    const to = Math.min(from + size, suspect?.row ?? batch.rowCount);
     const result = await attempt(batch.slice(from, to));
     if (!('problem' in result)) {
       for (const refusal of result) refusals.push({ ...refusal, row: from + refusal.row });
       if (to - from === size) size *= 2;
       from = to;
-    } else if (to - from === 1) {
-      refusals.push({ ...result, row: from++ });
-    } else if (result.row !== undefined && result.row < to - from) {
-      suspect = from + result.row;
-      size = Math.max(SMALLEST_TRY_AFTER_HINT, 2 * result.row);
-    } else {
-      size = Math.ceil((to - from) / 2);
+      continue;
     }
+    // An earlier suspect may have failed only on account of this row, so it gets another try.
+    const row = to - from === 1 ? 0 : (result.row ?? Infinity);
+    suspect = row < to - from ? { ...result, row: from + row } : undefined;
+    if (to - from > 1) size = suspect ? Math.max(SMALLEST_TRY_AFTER_HINT, 2 * row) : Math.ceil((to - from) / 2);
   }
   return refusals;
 }

@@ -3,7 +3,8 @@ import { ByteBuffer } from '../lobs/byte-buffer';
 import { Lob } from '../lobs/lob';
 import { LARGEST_IN_MEMORY } from '../lobs/temp-files';
 import { isFreeForm, type Schema } from '../schema/types';
-import { Batch, NULL_LENGTH, ORIGIN_WIDTH, lobSlot, type Fault } from './batch';
+import { Batch, NULL_LENGTH, ORIGIN_WIDTH, lobSlot, type BatchParts, type Fault } from './batch';
+import { BufferPool } from './buffer-pool';
 
 /** How much a producer gathers before it hands a batch over. */
 export const READ_BYTES = 2 * 1024 * 1024;
@@ -59,7 +60,7 @@ export class BatchIndex {
   }
 
   /** The rows so far, as a batch. The index starts afresh, so there must be no unfinished row. */
-  take(parts: { schema: Schema<unknown>; bytes: Buffer; source: string; exact: boolean }): Batch {
+  take(parts: Pick<BatchParts, 'schema' | 'bytes' | 'source' | 'exact' | 'lease'>): Batch {
     const batch = new Batch({
       ...parts,
       rowCount: this.rowCount,
@@ -86,6 +87,7 @@ function doubled<T extends Int32Array | Float64Array>(array: T, Kind: new (lengt
 export class BatchBuilder {
   private readonly index = new BatchIndex();
   private readonly buffer = new ByteBuffer();
+  private readonly pool = new BufferPool(READ_BYTES + READ_BYTES / 8);
   private rowStart = 0;
   private rowsEnded = 0;
 
@@ -163,9 +165,11 @@ export class BatchBuilder {
 
   take(): Batch {
     const { schema, source, exact } = this;
-    const bytes = Buffer.from(this.buffer.contents());
+    const contents = this.buffer.contents();
+    const lease = contents.length >= READ_BYTES ? this.pool.lease(contents.length) : undefined;
+    const bytes = lease?.bytes.subarray(0, contents.copy(lease.bytes)) ?? Buffer.from(contents);
     this.buffer.length = this.rowStart = 0;
-    return this.index.take({ schema, bytes, source, exact });
+    return this.index.take({ schema, bytes, lease, source, exact });
   }
 
   private get column(): number {

@@ -1,6 +1,7 @@
 import type { Place, Problem } from '../errors';
 import type { Lob } from '../lobs/lob';
 import type { Schema } from '../schema/types';
+import type { Lease } from './buffer-pool';
 
 /** The length of a NULL field. */
 export const NULL_LENGTH = -1;
@@ -26,12 +27,18 @@ export interface BadRow extends Fault {
   readonly row: number;
 }
 
-export interface BatchParts {
+export type BatchParts = Pick<
+  Batch,
+  'schema' | 'rowCount' | 'bytes' | 'starts' | 'lengths' | 'lobs' | 'source' | 'origins' | 'faults' | 'exact' | 'lease'
+>;
+
+/** Rows as ranges of one shared buffer. Immutable, so batches made from it share its bytes and its LOBs. */
+export class Batch {
   readonly schema: Schema<unknown>;
   readonly rowCount: number;
-  /** Raw bytes for binary fields, and UTF-8 for all others. Never changed once the batch exists. */
+  /** Raw bytes for binary fields, and UTF-8 for all others. */
   readonly bytes: Buffer;
-  /** By field, that is `row * columns + column`. */
+  /** By field, that is `row * width + column`. */
   readonly starts: Int32Array;
   /** By field: a count of bytes, NULL_LENGTH, or a `lobSlot`. Any free-form field may be a handle, deferred or not. */
   readonly lengths: Int32Array;
@@ -43,20 +50,8 @@ export interface BatchParts {
   readonly faults?: ReadonlyMap<number, Fault>;
   /** Every field is known to be a value of its column, in the exact form. Otherwise the engine checks each one. */
   readonly exact: boolean;
-}
-
-/** Rows as ranges of one shared buffer. Immutable, so batches made from it share its bytes and its LOBs. */
-export class Batch implements BatchParts {
-  readonly schema: Schema<unknown>;
-  readonly rowCount: number;
-  readonly bytes: Buffer;
-  readonly starts: Int32Array;
-  readonly lengths: Int32Array;
-  readonly lobs: readonly Lob[];
-  readonly source: string;
-  readonly origins: Float64Array;
-  readonly faults?: ReadonlyMap<number, Fault>;
-  readonly exact: boolean;
+  /** This batch's own share in the buffer that `bytes` lies in. Batches made from it have none. */
+  readonly lease?: Lease;
   /** Columns in a row. */
   readonly width: number;
   #valueBytes?: number;
@@ -72,11 +67,14 @@ export class Batch implements BatchParts {
     this.origins = parts.origins;
     this.faults = parts.faults?.size ? parts.faults : undefined;
     this.exact = parts.exact;
+    this.lease = parts.lease;
     this.width = parts.schema.columns.length;
   }
 
   with(changes: Partial<BatchParts>): Batch {
-    return new Batch({ ...this, ...changes });
+    const changed = new Batch({ ...this, lease: undefined, ...changes });
+    if (changed.lengths === this.lengths && changed.lobs === this.lobs) changed.#valueBytes = this.#valueBytes;
+    return changed;
   }
 
   /** For code that is not on a hot path; codecs read `starts` and `lengths` directly. */

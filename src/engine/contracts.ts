@@ -122,6 +122,8 @@ export interface Destination {
   readonly wasEmpty?: boolean;
   /** What it is sent cannot be taken back, so the step is never tried a second time. */
   readonly isIrrevocable?: boolean;
+  /** Nothing refers to a batch's bytes once `write` or `recall` has returned, so the source may read into them again. */
+  readonly keepsNoBytes?: boolean;
   /** Is shown the rows that earlier runs committed, unless those rejected any. It makes a resumed run slower. */
   recall?(batch: Batch): void;
   /** Called once for each instance, when that is first needed. */

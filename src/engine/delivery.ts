@@ -1,6 +1,7 @@
 import { LobportError, type Problem } from '../errors';
 import type { Schema } from '../schema/types';
 import { ORIGIN_WIDTH, type BadRow, type Batch } from './batch';
+import type { Lease } from './buffer-pool';
 import { printCheckpoint, type Checkpoint, type Position } from './checkpoint';
 import { Conformer } from './conform';
 import type { Destination, Outcome, WriteSettings, Writer } from './contracts';
@@ -11,6 +12,8 @@ import { Waiting } from './waiting';
 const MIB = 1024 * 1024;
 /** The most that may wait for the writers, in memory and in spooled files. One batch may exceed either. */
 const MOST_QUEUED = { memory: 40 * MIB, spooled: 512 * MIB };
+/** For one instance: enough that the next batch is ready when it has written one. */
+const QUEUED_FOR_ONE = 6 * MIB;
 /** What a field costs in a batch's index, and a handle in the heap, which grows to several times what queued ones fill. */
 const FIELD_OVERHEAD = 12;
 const LOB_OVERHEAD = 4096;
@@ -40,6 +43,7 @@ interface Parcel extends Outcome {
   readonly bytes: number;
   readonly memory: number;
   readonly spooled: number;
+  readonly lease?: Lease;
 }
 
 /** Consecutive rows that one instance writes and commits. */
@@ -81,7 +85,7 @@ export class Delivery {
     this.conformer = new Conformer({ columns: destination.columns ?? taken });
     this.waiting = new Waiting(options.signal);
     // A second instance has work only if the reader can get a whole transaction ahead of the first.
-    this.mostMemory = settings.instances > 1 ? MOST_QUEUED.memory : 2 * MIB;
+    this.mostMemory = settings.instances > 1 ? MOST_QUEUED.memory : QUEUED_FOR_ONE;
   }
 
   /** Whether the destination wants to see the rows that earlier runs committed. */
@@ -104,12 +108,12 @@ export class Delivery {
     );
   }
 
-  /** Queues rows, keeping their LOBs until they are written. */
-  add(outcome: Outcome, allowance: number): void {
+  /** Queues rows, keeping their LOBs until they are written. It takes over `lease`, which is on their bytes. */
+  add(outcome: Outcome, allowance: number, lease?: Lease): void {
     const weight = weigh(outcome.batch);
     // A bad row keeps the whole batch that it came in, and goes on doing so while it waits for its turn to be saved.
     for (const batch of new Set(outcome.bad?.map((row) => row.batch))) weight.memory += 2 * weigh(batch).memory;
-    const parcel = { ...outcome, allowance, ...weight };
+    const parcel = { ...outcome, allowance, lease, ...weight };
     for (const batch of batchesOf(parcel)) batch.retainLobs();
     this.queued.memory += parcel.memory;
     this.queued.spooled += parcel.spooled;
@@ -231,6 +235,7 @@ export class Delivery {
     onRows(counts.written + counts.rejected + counts.filtered - (parcel.added ?? 0), counts.bytes);
 
     for (const used of batchesOf(parcel)) used.releaseLobs();
+    if (destination.keepsNoBytes && rejects.length === 0) parcel.lease?.release();
     this.queued.memory -= parcel.memory;
     this.queued.spooled -= parcel.spooled;
     this.waiting.changed();

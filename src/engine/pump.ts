@@ -2,6 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LobportError } from '../errors';
 import type { Batch } from './batch';
 import type { OpenBranch } from './branch';
+import type { Lease } from './buffer-pool';
 import type { Position } from './checkpoint';
 import type { Outcome } from './contracts';
 import type { Delivery } from './delivery';
@@ -57,10 +58,10 @@ export async function pump(branch: OpenBranch, branchNumber: number, options: Pu
   }
 }
 
-async function handOut(outcome: Outcome, { branch }: OpenBranch, options: PumpOptions): Promise<void> {
+async function handOut(outcome: Outcome, { branch }: OpenBranch, options: PumpOptions, lease?: Lease): Promise<void> {
   for (const delivery of options.deliveries) {
     await delivery.room();
-    delivery.add(outcome, branch.producer.maxRejects ?? options.maxRejects);
+    delivery.add(outcome, branch.producer.maxRejects ?? options.maxRejects, lease?.retain());
   }
 }
 
@@ -122,7 +123,7 @@ class SplitCursor {
   async deliver(batch: Batch): Promise<void> {
     for await (const outcome of this.branch.process(batch)) {
       this.noteOutput(outcome.batch);
-      await handOut(outcome, this.branch, this.options);
+      await handOut(outcome, this.branch, this.options, this.leaseOf(batch));
     }
     this.advance(batch);
     for (const delivery of this.options.deliveries) delivery.reach(this.name, this.position, batch.rowCount);
@@ -144,5 +145,11 @@ class SplitCursor {
     const extended = this.options.unlogged ? digest : extendDigest(digest, batch);
     this.position = { rows: rows + batch.rowCount, digest: extended, output };
     batch.releaseLobs();
+    this.leaseOf(batch)?.release();
+  }
+
+  /** A transform may keep bytes of the rows that it has seen, as a callback does that keeps a row. */
+  private leaseOf({ lease }: Batch): Lease | undefined {
+    return this.branch.branch.transforms.length === 0 ? lease : undefined;
   }
 }

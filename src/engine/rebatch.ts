@@ -1,7 +1,8 @@
 import { Batch } from './batch';
+import { READ_FIELDS } from './batch-builder';
 
-/** Past this, a batch more costs less than the copying that would spare it. */
-const MOST_JOINED_ROWS = 10_000;
+/** Past either, a batch more costs less than the copying that would spare it. */
+const MOST_JOINED = { rows: 10_000, fields: READ_FIELDS };
 
 export interface BatchLimits {
   readonly batchRows: number;
@@ -23,6 +24,7 @@ export async function* rebatch(
   let rowsToCut = cutAfter || Infinity;
   const flush = (): Batch => {
     const whole = Batch.concat(pieces);
+    if (pieces.length > 1) for (const { lease } of pieces) lease?.release();
     rowsToCut = rowsToCut - rows || Infinity;
     pieces = [];
     rows = bytes = 0;
@@ -31,22 +33,26 @@ export async function* rebatch(
 
   for await (const batch of readAhead(batches)) {
     if (rows > 0 && (pieces[0].source !== batch.source || pieces[0].schema !== batch.schema)) yield flush();
+    // The text that a fault keeps is not copied with its row.
+    const lease = batch.faults ? undefined : batch.lease;
+    const mostJoinedRows = Math.min(MOST_JOINED.rows, MOST_JOINED.fields / batch.width);
     for (let from = 0; from < batch.rowCount;) {
       const mostRows = Math.min(limits.batchRows, rowsToCut);
       let to = Math.min(batch.rowCount, from + mostRows - rows);
       let size = batch.valueBytes(from, to);
       const overflows = bytes + size > limits.batchBytes;
-      if (rows > 0 && (overflows || rows + to - from > MOST_JOINED_ROWS)) {
+      if (rows > 0 && (overflows || rows + to - from > mostJoinedRows)) {
         yield flush();
         continue;
       }
       if (overflows) [to, size] = rowsThatFit(batch, from, limits.batchBytes);
-      pieces.push(batch.slice(from, to));
+      pieces.push(batch.slice(from, to).with({ lease: lease?.retain() }));
       rows += to - from;
       bytes += size;
       from = to;
       if (overflows || rows === mostRows || bytes * 4 >= limits.batchBytes) yield flush();
     }
+    lease?.release();
   }
   if (rows > 0) yield flush();
 }

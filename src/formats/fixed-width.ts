@@ -72,7 +72,8 @@ async function* readLines(input: InputWindow, fields: readonly Field[], request:
   const { schema, source, skipRows, context } = request;
   const scanner = new RecordScanner(input, { marks: WHOLE_LINES, source, temp: context.temp, mostFieldBytes: () => 0 });
   const index = new BatchIndex();
-  const take = (): Batch => index.take({ schema, source, bytes: input.bytes, exact: false });
+  const take = (): Batch =>
+    index.take({ schema, source, bytes: input.bytes, lease: input.lease?.retain(), exact: false });
   let row = -skipRows;
   while (await scanner.refill()) {
     while (scanner.next()) {

@@ -76,9 +76,9 @@ export class ByteBuffer {
     let at = (this.length += scale > 0 ? digits + 1 : digits);
     for (let written = 0; written < digits; written++) {
       if (written === scale && scale > 0) bytes[--at] = 0x2e;
-      const digit = rest <= 0x7fffffff ? (rest | 0) % 10 : rest % 10;
-      bytes[--at] = 0x30 + digit;
-      rest = (rest - digit) / 10;
+      const higher = rest <= 0x7fffffff ? ((rest | 0) / 10) | 0 : (rest - (rest % 10)) / 10;
+      bytes[--at] = 0x30 + (rest - 10 * higher);
+      rest = higher;
     }
   }
 

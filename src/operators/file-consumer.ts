@@ -113,6 +113,7 @@ async function openFile(
     settings: FILE_SETTINGS,
     columns: encoding === 'utf-8' ? undefined : await encodableColumns(schema, encoding),
     isIrrevocable: isStream(path),
+    keepsNoBytes: true,
     async openWriter() {
       const publication = await Publication.open({ path, encoding, append, lobFiles }, context);
       const encoder = format.encoder(schema, (...lob) =>

@@ -162,6 +162,7 @@ function openFolder({ columns }: Schema<unknown>, options: ConsumerOptions): Des
     settings: { ...FILE_SETTINGS, batchRows: 2000 },
     fields: [name, content, modified].slice(0, targets.length),
     columns: targets,
+    keepsNoBytes: true,
     openWriter: () =>
       folderWriter(new StagedFolder(directory, options.mode === 'replace'), encodingName(options.encoding) as string),
     close: async () => undefined,

@@ -154,6 +154,7 @@ async function openDestination(
     fields,
     columns: change.columns,
     wasEmpty,
+    keepsNoBytes: true,
     recall: spent && ((batch) => spent.add(batch, [])),
     openWriter: async ({ instances }) =>
       TableWriter.open(unused.pop() ?? (await database.connect(context, 'write')), {

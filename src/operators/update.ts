@@ -1,11 +1,19 @@
 import { z } from 'zod';
-import type { Database, Statement, Table } from '../databases/contract';
+import {
+  joined,
+  type Database,
+  type Dialect,
+  type KeyedAction,
+  type Statement,
+  type Table,
+} from '../databases/contract';
 import { parseMarkedSql } from '../databases/marked-sql';
 import { requireColumn } from '../databases/problems';
 import { parseTableName, quoteName, quoteTable } from '../databases/sql-text';
 import type { Consumer, StepContext } from '../engine/contracts';
 import { UsageError, finding } from '../errors';
-import { indexOfName, namesOf, suggestName } from '../schema/names';
+import { checkColumnsExist } from '../schema/known-columns';
+import { namesOf } from '../schema/names';
 import type { Schema } from '../schema/types';
 import { bindInsert, bindStatements, checkMarkers, columnOf, pairByName, type Binding } from './bindings';
 import { createOperator, invalidOption, openDatabase } from './options';
@@ -117,22 +125,11 @@ function byKey(options: Options, database: Database): Parts {
     bind: (schema, table, { context }) =>
       mode === 'insert'
         ? bindInsert(schema, table, pairByName(schema, table, context), false)
-        : bindKeyed(schema, table, options, database, context),
+        : bindKeyed(schema, table, { action: mode, key }, database, context),
   });
   return {
     ...consumer,
-    check({ columns }) {
-      const names = namesOf(columns);
-      return (key ?? [])
-        .filter((name) => indexOfName(names, name) < 0)
-        .map((name) =>
-          finding('error', {
-            code: 'UNKNOWN_COLUMN',
-            message: `The key "${name}" is not an incoming column.`,
-            remedy: suggestName(name, names),
-          }),
-        );
-    },
+    check: ({ columns }) => checkColumnsExist(key ?? [], columns),
   };
 }
 
@@ -151,7 +148,7 @@ function noKey(message: string): UsageError {
 function bindKeyed(
   schema: Schema<unknown>,
   table: Table,
-  { mode, key }: Options,
+  { action, key }: Pick<KeyedAction, 'action'> & Pick<Options, 'key'>,
   { dialect }: Database,
   context: StepContext,
 ): Binding {
@@ -167,46 +164,31 @@ function bindKeyed(
     const remedy = `Unless the table is small, create an index on ${namesOf(keyColumns).join(', ')}.`;
     context.notify(finding('note', { code: 'KEY_NOT_INDEXED', message, remedy }));
   }
-  const pairs = mode === 'delete' ? all.filter(([, column]) => keyColumns.includes(column)) : all;
-  const slots = pairs.map(([, column], slot) => ({
-    slot,
-    name: quoteName(column.name),
-    isKey: keyColumns.includes(column),
-  }));
-  const joined = (items: readonly Statement[], separator: string): Statement =>
-    items.flatMap((item, at) => (at > 0 ? [separator, ...item] : item));
-  const equalities = (chosen: typeof slots): Statement[] => chosen.map(({ name, slot }) => [`${name} = `, slot]);
-
-  const name = quoteTable(table.name);
-  const [keys, others] = [slots.filter(({ isKey }) => isKey), slots.filter(({ isKey }) => !isKey)];
-  const where = [' WHERE ', ...joined(equalities(keys), ' AND ')];
-  const update = [`UPDATE ${name} SET `, ...joined(equalities(others.length > 0 ? others : keys), ', '), ...where];
-  const into = [`INSERT INTO ${name} (${namesOf(slots).join(', ')})`, dialect.overridingIdentity, 'VALUES (']
-    .filter(Boolean)
-    .join(' ');
-  const insert = [
-    into,
-    ...joined(
-      slots.map(({ slot }) => [slot]),
-      ', ',
-    ),
-    ')',
-  ];
-  const statements =
-    mode === 'delete' ? [[`DELETE FROM ${name}`, ...where]] : mode === 'update' ? [update] : [update, insert];
-
+  const pairs = action === 'delete' ? all.filter(([, column]) => keyColumns.includes(column)) : all;
+  const slots = [...pairs.keys()];
+  const isKey = (slot: number): boolean => keyColumns.includes(pairs[slot][1]);
+  const [keys, others] = [slots.filter(isKey), slots.filter((slot) => !isKey(slot))];
+  const keyed = { action, table, key: keys, assigned: others.length > 0 ? others : keys };
   const columns = pairs.map(([field, column], slot) => {
     const target = column.target(schema.columns[field]);
     // NULL equals nothing, so a row with one in its key would be added again by every run.
-    return { ...target, notNull: target.notNull || slots[slot].isKey };
+    return { ...target, notNull: target.notNull || isKey(slot) };
   });
+  const groups = [{ statements: statementsFor(keyed, namesOf(columns).map(quoteName), dialect), alternatives: true }];
   return {
     fields: pairs.map(([field]) => field),
-    change: {
-      kind: 'statements',
-      columns,
-      groups: [{ statements, alternatives: true }],
-      inserts: mode === 'upsert' ? table : undefined,
-    },
+    change: { kind: 'statements', columns, groups, keyed, inserts: action === 'upsert' ? table : undefined },
   };
+}
+
+/** `names` has each field's column, as SQL. */
+function statementsFor({ action, table, key, assigned }: KeyedAction, names: string[], dialect: Dialect): Statement[] {
+  const name = quoteTable(table.name);
+  const equality = (field: number): Statement => [`${names[field]} = `, field];
+  const where = [' WHERE ', ...joined(key.map(equality), ' AND ')];
+  if (action === 'delete') return [[`DELETE FROM ${name}`, ...where]];
+  const update = [`UPDATE ${name} SET `, ...joined(assigned.map(equality), ', '), ...where];
+  const into = [`INSERT INTO ${name} (${names.join(', ')})`, dialect.overridingIdentity, 'VALUES ('].filter(Boolean);
+  const values = names.map((_, field) => [field]);
+  return action === 'update' ? [update] : [update, [into.join(' '), ...joined(values, ', '), ')']];
 }

@@ -117,6 +117,10 @@ export function isSized(type: ColumnType): type is StringType | LobType {
   return 'size' in type;
 }
 
+export function isNumeric({ kind }: ColumnType): boolean {
+  return kind === 'integer' || kind === 'decimal' || kind === 'number' || kind === 'float';
+}
+
 export function isBinary(type: ColumnType): boolean {
   return type.kind === 'blob' || type.kind === 'varbyte' || type.kind === 'byte';
 }

@@ -136,9 +136,15 @@ export class Harness {
     );
     const command = [COMMAND, 'run', path.join(__dirname, 'job.ts'), '--json', '--max-rejects', '100', ...given];
     const plan = { ...fault, suicide: fault?.blow === 'kill', breakLog: this.settings.breakLog };
-    const child = spawn(process.execPath, ['--require', path.join(__dirname, 'moments.js'), ...command], {
+    const child = spawn(process.execPath, command, {
       cwd: home,
-      env: { ...process.env, LOBPORT_TMPDIR: path.join(home, 'tmp'), CRASH_PLAN: JSON.stringify(plan) },
+      env: {
+        ...process.env,
+        LOBPORT_TMPDIR: path.join(home, 'tmp'),
+        CRASH_PLAN: JSON.stringify(plan),
+        // Unlike an argument, this reaches the thread that writes to SQLite too.
+        NODE_OPTIONS: `--require ${JSON.stringify(path.join(__dirname, 'moments.js'))}`,
+      },
       stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
       timeout: 100_000,
     });

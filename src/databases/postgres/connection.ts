@@ -5,6 +5,7 @@ import { LobportError } from '../../errors';
 import type { Parameter } from '../contract';
 import type { Address } from './address';
 import { connectError, serverErrorOf, statementError } from './errors';
+import { LendingSocket } from './socket';
 
 /**
  * Text forms that read back exactly, and no timer that would end a long load. The server notices within a minute that
@@ -55,6 +56,7 @@ export class Connection {
       const client = new pg.Client({
         ...address.server,
         ssl,
+        stream: () => new LendingSocket(),
         password: () => findPassword(address),
         options: address.options,
         application_name: address.applicationName,

@@ -1,5 +1,6 @@
 import { NULL_LENGTH, type Batch } from '../../engine/batch';
 import { BatchIndex, READ_BYTES } from '../../engine/batch-builder';
+import { BufferPool } from '../../engine/buffer-pool';
 import { LARGEST_IN_MEMORY, type Spool } from '../../lobs/temp-files';
 import type { Schema } from '../../schema/types';
 
@@ -38,7 +39,9 @@ export class CopyOutDecoder {
   tuples = 0;
   private rows: number;
   private readonly index = new BatchIndex();
-  private bytes = Buffer.allocUnsafeSlow(READ_BYTES);
+  private readonly pool = new BufferPool(READ_BYTES);
+  private lease = this.pool.lease();
+  private bytes = this.lease.bytes;
   private view = new DataView(this.bytes.buffer);
   /** `[0, parsed)` belongs to rows, and `[parsed, filled)` is still to be parsed. */
   private parsed = 0;
@@ -74,7 +77,7 @@ export class CopyOutDecoder {
   flush(): void {
     if (this.rowStart >= 0 || this.index.rowCount === 0) return;
     const { schema, source, exact, onBatch } = this.options;
-    const { bytes, parsed } = this;
+    const { bytes, lease, parsed } = this;
     // A batch that is mostly handles should not keep a whole buffer alive.
     const isSmall = parsed < bytes.length / 4;
     const batch = this.index.take({
@@ -82,8 +85,9 @@ export class CopyOutDecoder {
       source,
       exact,
       bytes: isSmall ? Buffer.from(bytes.subarray(0, parsed)) : bytes.subarray(0, parsed),
+      lease: isSmall ? undefined : lease,
     });
-    if (!isSmall) this.replaceBuffer(READ_BYTES + this.filled - parsed);
+    if (!isSmall) this.replaceBuffer(2 * (this.filled - parsed));
     this.filled = bytes.copy(this.bytes, 0, parsed, this.filled);
     this.parsed = 0;
     onBatch(batch);
@@ -98,7 +102,8 @@ export class CopyOutDecoder {
   }
 
   private replaceBuffer(size: number): void {
-    this.bytes = Buffer.allocUnsafeSlow(size);
+    this.lease = this.pool.lease(size);
+    this.bytes = this.lease.bytes;
     this.view = new DataView(this.bytes.buffer);
   }
 

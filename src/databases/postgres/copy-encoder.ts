@@ -34,11 +34,11 @@ export class CopyEncoder {
     this.format = this.encodings.length === columns.length ? 'binary' : 'text';
   }
 
-  /** Each frame lasts until the next. */
-  *frames(batch: Batch): Generator<Buffer> {
+  /** Each frame lasts until the next. The last one is returned. */
+  *frames(batch: Batch): Generator<Buffer, Buffer> {
     this.out.length = FRAME_HEADER_BYTES;
     yield* this.format === 'binary' ? this.binaryFrames(batch) : this.textFrames(batch);
-    if (this.out.length > FRAME_HEADER_BYTES) yield this.takeFrame();
+    return this.takeFrame();
   }
 
   private *binaryFrames(batch: Batch): Generator<Buffer> {

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { Connection } from './connection';
 
 /** A CopyData message starts with its tag and its length. */
@@ -18,8 +19,13 @@ export interface CopyInResult {
  * the protocol has the server drop it if a statement fails first. Each frame has room for a header before its data,
  * and is done with before the next is asked for, so the encoder can use one buffer throughout.
  */
-export async function copyIn(connection: Connection, sql: string, frames: Iterable<Buffer>): Promise<CopyInResult> {
+export async function copyIn(
+  connection: Connection,
+  sql: string,
+  frames: Iterator<Buffer, Buffer>,
+): Promise<CopyInResult> {
   const result = { copied: 0, values: [] as string[] };
+  const { socket } = connection;
   let hasEnded = false;
   let start: (started: boolean) => void;
   const started = new Promise<boolean>((resolve) => (start = resolve));
@@ -32,6 +38,8 @@ export async function copyIn(connection: Connection, sql: string, frames: Iterab
     const ignore = (): void => undefined;
     const statement = {
       submit(wire: unknown): void {
+        // A small batch leaves in one write, with its statement and its end.
+        socket.cork();
         (wire as { query(text: string): void }).query(sql);
         start(true);
       },
@@ -47,24 +55,33 @@ export async function copyIn(connection: Connection, sql: string, frames: Iterab
     connection.client.query(statement);
   });
 
-  const { socket } = connection;
   let sourceFailure: { error: unknown } | undefined;
   if (await started) {
     try {
-      for (const frame of frames) {
-        frame[0] = 0x64;
-        frame.writeInt32BE(frame.length - 1, 1);
+      for (let isLast = false; !isLast && !hasEnded && !socket.destroyed;) {
+        const { value: frame, done = false } = frames.next();
+        isLast = done;
         // A failed write also ends the statement, with the reason.
-        await new Promise((written) => socket.write(frame, written));
-        if (hasEnded || socket.destroyed) break;
+        await new Promise((written) => send(socket, frame, isLast, written));
       }
     } catch (error) {
       sourceFailure = { error };
+      socket.write(COPY_FAIL);
+      socket.uncork();
     }
-    if (!hasEnded && !socket.destroyed) socket.write(sourceFailure ? COPY_FAIL : COPY_DONE);
+    // The encoder may have a LOB's file open.
+    frames.return?.();
   }
   const outcome = await ended;
   if (sourceFailure) throw sourceFailure.error;
   if ('error' in outcome) throw connection.explain(outcome.error);
   return result;
+}
+
+function send(socket: Duplex, frame: Buffer, isLast: boolean, written: (error: unknown) => void): void {
+  frame[0] = 0x64;
+  frame.writeInt32BE(frame.length - 1, 1);
+  socket.write(frame, written);
+  if (isLast) socket.write(COPY_DONE);
+  socket.uncork();
 }

@@ -2,6 +2,7 @@ import type { Batch } from '../../engine/batch';
 import { LobportError } from '../../errors';
 import type { Connection } from './connection';
 import { CopyOutDecoder, type DecoderOptions } from './copy-decoder';
+import { LendingSocket } from './socket';
 
 type Listener = (chunk: Buffer) => void;
 
@@ -41,9 +42,14 @@ export async function* copyOut(
       socket.destroy();
     }
   };
+  const divert = (from: Listener, to: Listener): void => {
+    socket.off('data', from).on('data', to);
+    // Under TLS, the socket is another.
+    if (socket instanceof LendingSocket) socket.lendsChunks = to === decode;
+  };
   const statement = {
     submit(wire: unknown): void {
-      socket.off('data', passOn).on('data', decode);
+      divert(passOn, decode);
       (wire as { query(text: string): void }).query(`COPY (${query}) TO STDOUT (FORMAT ${options.format})`);
     },
     handleCommandComplete: ({ text }: { text: string }) => (rowsSent = Number(text.split(' ')[1])),
@@ -74,7 +80,8 @@ export async function* copyOut(
     if (!outcome) socket.destroy();
     else if (socket.listeners('data').includes(decode)) {
       // After an error, the message that ends the statement may still be on its way.
-      socket.off('data', decode).on('data', passOn).resume();
+      divert(decode, passOn);
+      socket.resume();
       passOn(decoder.unparsed());
     }
   }

@@ -1,11 +1,24 @@
 import type Sqlite from 'better-sqlite3';
+import type { Column } from '../../schema/types';
 import type { ListedTable, Table, TableColumn, TableName } from '../contract';
 import { quoteName } from '../sql-text';
-import { targetFor } from './affinity';
+import { targetFor, type DeclaredColumn } from './affinity';
 
-export interface SqliteTable extends Table {
+/** A table as plain data. */
+export interface TableFacts extends Omit<Table, 'columns'> {
+  readonly columns: readonly (Omit<TableColumn, 'target'> & DeclaredColumn)[];
   readonly isView: boolean;
   readonly hasTriggers: boolean;
+}
+
+export type SqliteTable = Table & Omit<TableFacts, 'columns'>;
+
+export function tableOf(facts: TableFacts): SqliteTable {
+  const columns = facts.columns.map((column) => ({
+    ...column,
+    target: (incoming?: Column) => targetFor(column, incoming),
+  }));
+  return { ...facts, columns };
 }
 
 /** `hidden` is 1 for a virtual table's hidden column, and 2 or 3 for a generated one. */
@@ -18,10 +31,7 @@ interface ColumnRow {
   hidden: bigint;
 }
 
-export function describeTable(
-  db: Sqlite.Database,
-  { schema = 'main', name: wanted }: TableName,
-): SqliteTable | undefined {
+export function tableFacts(db: Sqlite.Database, { schema = 'main', name: wanted }: TableName): TableFacts | undefined {
   const found = db
     .prepare(
       'SELECT name, type, wr, strict FROM pragma_table_list WHERE schema = ? COLLATE NOCASE AND name = ? COLLATE NOCASE',
@@ -50,7 +60,7 @@ export function describeTable(
     .pluck()
     .all(name, schema, schema) as string[];
 
-  const columns = rows.map((row): TableColumn => {
+  const columns = rows.map((row) => {
     // SQLite puts the next row id in place of a NULL here, even where the column says NOT NULL.
     const isRowId = keys.length === 1 && keys[0] === row && row.type.toUpperCase() === 'INTEGER' && !found.wr;
     const declared = found.strict && row.type.toUpperCase() === 'ANY' ? '' : row.type;
@@ -59,7 +69,8 @@ export function describeTable(
       generated: row.hidden > 1,
       required: row.notnull > 0 && row.dflt_value === null && !isRowId,
       counts: isRowId,
-      target: (incoming) => targetFor({ name: row.name, declared, notNull: row.notnull > 0 || isRowId }, incoming),
+      declared,
+      notNull: row.notnull > 0 || isRowId,
     };
   });
   return {

@@ -1,32 +1,42 @@
 // How values are fetched from SQLite, whatever their storage class, and put into batches.
 import { isUtf8 } from 'node:buffer';
+import type Sqlite from 'better-sqlite3';
 import type { Batch } from '../../engine/batch';
 import { BatchBuilder } from '../../engine/batch-builder';
 import { addBigint } from '../../engine/rows';
 import type { Problem } from '../../errors';
 import { printType } from '../../schema/text';
-import { isBinary, type ColumnType, type Schema } from '../../schema/types';
+import { isBinary, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { printAny } from '../../schema/values/any-values';
 import { SAFE_DIGITS, floatText, plainDecimal } from '../../schema/values/numbers';
 
-export type Cell = null | bigint | number | string | Buffer;
+type Cell = null | bigint | number | string | Buffer;
 
 const LONGEST_AS_HEX = 100;
+/** Within SQLite's limit on the arguments of a function. */
+const CELLS_PER_CALL = 100;
+const POWERS_OF_TEN = Array.from({ length: SAFE_DIGITS + 1 }, (_, exponent) => Number(`1e${exponent}`));
 
 /**
  * The driver would mend invalid text without a word, so text is fetched as its bytes: short text as hex, since a string
  * costs a fraction of a Buffer. A blob in its place is hex after an X.
  */
-export function guardedText(column: string): string {
+function guardedText(column: string): string {
   return `CASE typeof(${column})
     WHEN 'text' THEN iif(octet_length(${column}) <= ${LONGEST_AS_HEX}, hex(${column}), CAST(${column} AS BLOB))
     WHEN 'blob' THEN 'X' || hex(${column}) ELSE ${column} END`;
 }
 
+/**
+ * The driver takes twice as long to make an array of a row as to pass its values to a function. So the query hands each
+ * row to one, and itself returns a row only when a batch is full.
+ */
 export class RowReader {
   private readonly builder: BatchBuilder;
   private readonly types: readonly ColumnType[];
   private readonly shortText = Buffer.alloc(LONGEST_AS_HEX);
+  private column = 0;
+  private fullBatches?: Iterator<unknown>;
 
   constructor(
     schema: Schema<unknown>,
@@ -37,13 +47,42 @@ export class RowReader {
     this.types = schema.columns.map(({ type }) => type);
   }
 
-  nextBatch(rows: Iterator<Cell[]>): Batch | undefined {
+  /** Starts on the rows of `lobport_rows`, which `withRows` defines with the columns `c0`, `c1`... */
+  open(db: Sqlite.Database, withRows: string): void {
+    db.function('lobport_take', { varargs: true, safeIntegers: true }, (...cells) => this.take(cells as Cell[]));
+    const values = this.types.map((type, column) => this.fetched(`c${column}`, type));
+    const calls: string[] = [];
+    while (values.length > 0) calls.push(`lobport_take(${values.splice(0, CELLS_PER_CALL).join(', ')})`);
+    // The LIMIT keeps the calls out of the query itself, where they could run before its filters and its sort.
+    const rows = '(SELECT * FROM lobport_rows LIMIT -1 OFFSET 0)';
+    this.fullBatches = db.prepare(`${withRows} SELECT 1 FROM ${rows} WHERE coalesce(${calls.join(', ')}, 0)`).iterate();
+  }
+
+  nextBatch(): Batch | undefined {
+    this.fullBatches?.next();
+    return this.builder.rowCount > 0 ? this.builder.take() : undefined;
+  }
+
+  close(): void {
+    this.fullBatches?.return?.();
+  }
+
+  private fetched(column: string, type: ColumnType): string {
+    if (isBinary(type) || !this.textIsBytes) return column;
+    // Numbers sort before all text, and a comparison costs less than asking for the storage class.
+    return isNumeric(type)
+      ? `iif(+${column} < '' COLLATE BINARY, ${column}, ${guardedText(column)})`
+      : guardedText(column);
+  }
+
+  /** Takes the next cells of a row. Returns 1 if that fills the batch. */
+  private take(cells: readonly Cell[]): 1 | null {
     const { builder, types } = this;
-    for (let next; !builder.isFull && !(next = rows.next()).done;) {
-      for (let column = 0; column < types.length; column++) this.add(next.value[column], types[column]);
-      builder.endRow();
-    }
-    return builder.rowCount > 0 ? builder.take() : undefined;
+    for (const cell of cells) this.add(cell, types[this.column++]);
+    if (this.column < types.length) return null;
+    this.column = 0;
+    builder.endRow();
+    return builder.isFull ? 1 : null;
   }
 
   private add(cell: Cell, type: ColumnType): void {
@@ -71,9 +110,10 @@ export class RowReader {
     if (type.kind === 'boolean' && (cell === 0n || cell === 1n)) return builder.addText(cell ? 'true' : 'false');
     if (type.kind !== 'decimal')
       return typeof cell === 'number' ? builder.addText(floatText(cell)) : addBigint(builder, cell);
-    const unit = 10 ** type.scale;
+    const unit = POWERS_OF_TEN[type.scale];
     const scaled = Math.round(Number(cell) * unit);
-    const isExact = type.scale <= SAFE_DIGITS && Math.abs(scaled) < 10 ** SAFE_DIGITS && scaled / unit === Number(cell);
+    const isExact =
+      type.scale <= SAFE_DIGITS && Math.abs(scaled) < POWERS_OF_TEN[SAFE_DIGITS] && scaled / unit === Number(cell);
     if (isExact) builder.addScaled(scaled, type.scale);
     else builder.addText(withScale(typeof cell === 'number' ? floatText(cell) : String(cell), type.scale));
   }

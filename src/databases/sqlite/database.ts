@@ -1,7 +1,8 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import type { StepContext } from '../../engine/contracts';
 import { UsageError } from '../../errors';
-import type { Database } from '../contract';
+import type { Database, Session } from '../contract';
 import { sqliteDialect } from './dialect';
 
 const MIB = 1024 * 1024;
@@ -23,8 +24,18 @@ export function sqliteDatabase(url: string): Database {
     label: `sqlite:${path}`,
     defaults: { instances: 1, batchRows: 50_000, batchBytes: 4 * MIB, commitRows: 1_000_000, commitBytes: 128 * MIB },
     mostWriters: 1,
-    connect: async (context, purpose) =>
-      new (await import('./session')).SqliteSession(path, purpose === 'write', context),
-    read: async (...request) => (await import('./reader')).read(path, ...request),
+    connect: (context, purpose) => (purpose === 'write' ? writing(path, context) : inspecting(path, context)),
+    read: async (selection, options) => (await import('./reader')).read(path, selection, options),
   };
+}
+
+async function writing(path: string, context: StepContext): Promise<Session> {
+  (await import('./reader')).snapshotReadings(path);
+  return (await import('./remote-session')).RemoteSession.open(path, context);
+}
+
+async function inspecting(path: string, { signal }: StepContext): Promise<Session> {
+  const [{ SqliteSession }, { SqliteFile }] = await Promise.all([import('./session'), import('./file')]);
+  const openSink = (): Promise<never> => Promise.reject(new Error('A session that inspects cannot write rows.'));
+  return Object.assign(new SqliteSession(SqliteFile.open(path), signal), { openSink });
 }

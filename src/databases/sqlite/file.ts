@@ -1,8 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import type { StepContext } from '../../engine/contracts';
 import { LobportError, codeOf, messageOf } from '../../errors';
-import type { TempFiles } from '../../lobs/temp-files';
 import { DatabaseError, type Condition } from '../contract';
 import { refusedRow } from '../problems';
 import { sha256 } from '../witness';
@@ -10,7 +8,7 @@ import { addExactCasts } from './exact-cast';
 
 /** Large values take a quarter of the system calls that they do with the default of 4 KB. */
 const NEW_FILE_PAGE_BYTES = 16_384;
-/** Waiting blocks the process, signals and all, so it is kept short and left to the engine to repeat. */
+/** Waiting blocks the thread, and no signal ends it, so it is kept short and left to the engine to repeat. */
 const BUSY_WAIT_MS = 2000;
 
 const CONDITIONS: readonly [RegExp, Condition][] = [
@@ -20,44 +18,42 @@ const CONDITIONS: readonly [RegExp, Condition][] = [
   [/^SQLITE_ERROR .*(within|inside) a transaction/, 'refuses-transaction'],
 ];
 
-/** The files that each run has open. */
-const runs = new WeakMap<TempFiles, Map<string, SqliteFile>>();
+/** By run and path. */
+const shared = new Map<string, SqliteFile>();
 
-/**
- * A run's one connection to a database file. A second would wait on the first one's locks, in the same thread, so
- * readers and writers of a file share this one, and its writers share a transaction.
- */
+/** A connection to a database file. */
 export class SqliteFile {
-  /** A session may write to it. */
-  isTarget = false;
-  private users = 0;
+  readonly db: Sqlite.Database;
+  private readonly isNew: boolean;
+  private users = 1;
   private transaction?: { members: number; waiting: ((error?: LobportError) => void)[] };
 
   private constructor(
-    readonly db: Sqlite.Database,
     readonly path: string,
-    private readonly isNew: boolean,
-    private readonly onClose: () => void,
-  ) {}
+    private readonly key?: string,
+  ) {
+    const exists = existsSync(path);
+    this.isNew = !exists && key !== undefined;
+    const db = guarded(path, () => new Sqlite(exists || this.isNew ? path : ':memory:', { timeout: BUSY_WAIT_MS }));
+    // Lets a statement run while another's rows are being read, and returns integers as bigint.
+    this.db = db.unsafeMode(true).defaultSafeIntegers(true);
+    addExactCasts(db);
+    db.function('lobport_sha256', (text: unknown) => (text === null ? null : sha256(text as string)));
+    if (this.isNew) db.pragma(`page_size = ${NEW_FILE_PAGE_BYTES}`);
+  }
 
-  /** Without `create`, a file that does not exist is an empty database that is never stored. */
-  static open(path: string, create: boolean, { temp }: StepContext): SqliteFile {
-    const files = runs.get(temp) ?? new Map<string, SqliteFile>();
-    runs.set(temp, files);
-    let file = files.get(path);
-    if (!file) {
-      const isNew = !existsSync(path);
-      const db = guarded(path, () => new Sqlite(isNew && !create ? ':memory:' : path, { timeout: BUSY_WAIT_MS }));
-      // Lets a statement run while another's rows are being read, and returns integers as bigint.
-      db.unsafeMode(true).defaultSafeIntegers(true);
-      addExactCasts(db);
-      db.function('lobport_sha256', (text: unknown) => (text === null ? null : sha256(text as string)));
-      if (isNew) db.pragma(`page_size = ${NEW_FILE_PAGE_BYTES}`);
-      file = new SqliteFile(db, path, isNew && create, () => db.memory || files.delete(path));
-      if (!db.memory) files.set(path, file);
-    }
-    file.users++;
-    return file;
+  /** For reading. A file that does not exist is an empty database that is never stored. */
+  static open(path: string): SqliteFile {
+    return new SqliteFile(path);
+  }
+
+  /** For writing. A second connection would wait on the first one's locks, so a run's writers share one, and its transaction. */
+  static share(path: string, run: number): SqliteFile {
+    const key = `${run} ${path}`;
+    const open = shared.get(key);
+    if (open) open.users++;
+    else shared.set(key, new SqliteFile(path, key));
+    return shared.get(key) as SqliteFile;
   }
 
   /** Text can be bound and read as its bytes. */
@@ -73,7 +69,8 @@ export class SqliteFile {
   /** Joins the transaction, starting it if need be. The result tells later whether it is still the one that is open. */
   begin(): () => boolean {
     if (!this.transaction) {
-      this.run((db) => db.exec('BEGIN IMMEDIATE'));
+      // In a file with a write-ahead log, the driver's default would let a power cut undo a commit.
+      this.run((db) => db.exec('PRAGMA synchronous = FULL; BEGIN IMMEDIATE'));
       this.transaction = { members: 0, waiting: [] };
     }
     const { transaction } = this;
@@ -110,7 +107,7 @@ export class SqliteFile {
     if (--this.users > 0) return;
     const isUnused = this.isNew && this.isEmpty();
     this.db.close();
-    this.onClose();
+    if (this.key) shared.delete(this.key);
     if (isUnused) rmSync(this.path, { force: true });
   }
 

@@ -7,6 +7,13 @@ import { REAL_OR_NAN, largest, meaningOf } from './declared-types';
 
 type StorageClass = 'blob' | 'integer' | 'real' | 'text';
 
+const USUAL_CLASSES: Partial<Record<ColumnType['kind'], StorageClass>> = {
+  integer: 'integer',
+  boolean: 'integer',
+  float: 'real',
+  blob: 'blob',
+};
+
 /** The type of each column of `rows`, whose columns are `c0`, `c1`...: as declared where every value fits, else wider. */
 export function inferTypes(db: Sqlite.Database, withRows: string, declarations: readonly string[]): ColumnType[] {
   const meanings = declarations.map(meaningOf);
@@ -19,9 +26,17 @@ export function inferTypes(db: Sqlite.Database, withRows: string, declarations: 
       verdict === undefined || verdict === text || (typeof verdict === 'string' && typeof value === 'number'),
     );
   });
-  const summaries = meanings.map((meaning, column) => {
+  const fitTests = meanings.map((meaning, column) => fitTest(meaning, declarations[column], column));
+  // The search for a value that is not as declared takes a third of the time of a summary, and mostly finds none.
+  if (meanings.every((meaning) => meaning !== undefined)) {
+    const tests = meanings.flatMap((meaning, column) =>
+      [classTest(meaning, `c${column}`), fitTests[column] ?? []].flat(),
+    );
+    const isStray = `CASE ${tests.map((test) => `WHEN NOT (${test}) THEN 1`).join(' ')} END`;
+    if (!db.prepare(`${withRows} SELECT 1 FROM lobport_rows WHERE ${isStray} LIMIT 1`).get()) return meanings;
+  }
+  const summaries = fitTests.map((fits, column) => {
     const storage = `nullif(typeof(c${column}), 'null')`;
-    const fits = fitTest(meaning, declarations[column], column);
     return `ifnull(min(${storage}) || ' ' || max(${storage}) || ' ' || ${fits ? `ifnull(min(${fits}), 1)` : 1}, '')`;
   });
   const row = db
@@ -33,6 +48,12 @@ export function inferTypes(db: Sqlite.Database, withRows: string, declarations: 
     const [lowest, highest, fits] = summary.split(' ') as [StorageClass, StorageClass, string];
     return chooseType(fits === '1' ? meanings[column] : undefined, declarations[column], lowest, highest);
   });
+}
+
+/** SQL that is true where a value is NULL, or has the storage class that its declared meaning leads one to expect. */
+function classTest({ kind }: ColumnType, value: string): string {
+  if (kind === 'decimal' || kind === 'number') return `typeof(${value}) <> 'blob'`;
+  return `typeof(${value}) = '${USUAL_CLASSES[kind] ?? 'text'}' OR ${value} IS NULL`;
 }
 
 /** SQL that is true where a value fits the declared meaning, beyond having the right storage class. */

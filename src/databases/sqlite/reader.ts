@@ -1,17 +1,16 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
-import type { Reading, StepContext } from '../../engine/contracts';
+import type { Reading } from '../../engine/contracts';
 import { UsageError } from '../../errors';
 import { namesOf, suggestName } from '../../schema/names';
-import { isBinary, type Column, type Schema } from '../../schema/types';
+import type { Column, Schema } from '../../schema/types';
 import type { ReadOptions, Selection, TableSelection } from '../contract';
 import { plainScanOf } from '../plain-scan';
 import { noSuchTable, requireColumn, requireWidth } from '../problems';
 import { bareStatement, hasOrderBy, quoteName, quoteTable } from '../sql-text';
-import { describeTable, listTables } from './catalog';
+import { listTables, tableFacts } from './catalog';
 import { sqliteDialect } from './dialect';
-import { RowReader, guardedText, type Cell } from './cells';
+import { RowReader } from './cells';
 import { SqliteFile } from './file';
 import { inferTypes } from './inference';
 
@@ -24,7 +23,18 @@ interface Source {
   readonly estimatedRows?: number;
 }
 
-export function read(path: string, selection: Selection, options: ReadOptions, context: StepContext): Reading {
+/** Readings that are open, and whose rows have not been asked for yet. */
+const unstarted = new Set<{ readonly path: string; snapshot(): void }>();
+
+/**
+ * Has those readings of a file copy their rows, before it is written to. A step opens its sources before its targets,
+ * so one that reads and writes the same file neither locks its writer out nor reads its own rows.
+ */
+export function snapshotReadings(path: string): void {
+  for (const reading of unstarted) if (reading.path === path && unstarted.delete(reading)) reading.snapshot();
+}
+
+export function read(path: string, selection: Selection, options: ReadOptions): Reading {
   if (!existsSync(path)) {
     throw new UsageError({
       code: 'FILE_NOT_FOUND',
@@ -32,28 +42,43 @@ export function read(path: string, selection: Selection, options: ReadOptions, c
       remedy: 'Check the path.',
     });
   }
-  const file = SqliteFile.open(path, false, context);
+  const file = SqliteFile.open(path);
   try {
     const source = file.run((db) =>
       'table' in selection ? tableSource(db, selection, options) : querySource(db, selection.query, options),
     );
     requireWidth(options.declared, namesOf(source.columns));
-    const withRows = `WITH lobport_rows (${source.columns.map((_, column) => `c${column}`).join(', ')}) AS (${source.query})`;
+    let withRows = `WITH lobport_rows (${source.columns.map((_, column) => `c${column}`).join(', ')}) AS (${source.query})`;
     const schema = options.declared ?? file.run((db) => inferSchema(db, withRows, source));
-    let rows: Iterator<Cell[]> | undefined;
+    const reader = new RowReader(schema, options.label, file.isUtf8);
+    let failure: { error: unknown } | undefined;
+    const pending = {
+      path,
+      snapshot(): void {
+        try {
+          withRows = file.run((db) => snapshotOf(db, withRows, schema));
+        } catch (error) {
+          // It is the source's failure, and not that of the writer who asked.
+          failure = { error };
+        }
+      },
+    };
+    unstarted.add(pending);
     return {
       schema,
       splits: [
         async function* () {
-          const cursor = (rows = file.run((db) => openRows(db, withRows, schema, file)));
-          const reader = new RowReader(schema, options.label, file.isUtf8);
-          for (let batch; (batch = file.run(() => reader.nextBatch(cursor)));) yield batch;
+          unstarted.delete(pending);
+          if (failure) throw failure.error;
+          file.run((db) => reader.open(db, withRows));
+          for (let batch; (batch = file.run(() => reader.nextBatch()));) yield batch;
         },
       ],
       repeatable: source.ordered ? 'in-order' : 'in-any-order',
       estimateRows: () => source.estimatedRows,
       async close() {
-        rows?.return?.();
+        unstarted.delete(pending);
+        reader.close();
         file.close();
       },
     };
@@ -74,8 +99,7 @@ function querySource(db: Sqlite.Database, written: string, options: ReadOptions)
       native: type === null ? undefined : ({ dialect: 'sqlite', type } as const),
     }));
   const scan = options.bulk ? plainScanOf(query, sqliteDialect) : undefined;
-  if (scan && describeTable(db, scan.table))
-    return { ...tableSource(db, scan, options), columns, primaryKey: undefined };
+  if (scan && tableFacts(db, scan.table)) return { ...tableSource(db, scan, options), columns, primaryKey: undefined };
   return { query, columns, ordered: hasOrderBy(query) };
 }
 
@@ -84,7 +108,7 @@ function tableSource(
   selection: TableSelection & { items?: string },
   { label }: ReadOptions,
 ): Source {
-  const table = describeTable(db, selection.table);
+  const table = tableFacts(db, selection.table);
   if (!table) {
     const known = listTables(db).map(({ name }) => name.name);
     const remedy = known.length > 0 ? suggestName(selection.table.name, known) : undefined;
@@ -92,8 +116,8 @@ function tableSource(
   }
   const all = namesOf(table.columns);
   const columns = (selection.columns ?? all).map((wanted) => {
-    const { name, notNull, native } = table.columns[requireColumn(all, wanted, label)].target();
-    return { name, notNull, native };
+    const { name, notNull, declared } = table.columns[requireColumn(all, wanted, label)];
+    return { name, notNull, native: { dialect: 'sqlite', type: declared } as const };
   });
   // Without an index, the rows come in the order of their keys.
   const from = `FROM ${quoteTable(table.name)}${table.isView ? '' : ' NOT INDEXED'}`;
@@ -131,21 +155,11 @@ function inferSchema(db: Sqlite.Database, withRows: string, { columns, primaryKe
   return { columns: columns.map((column, index) => ({ ...column, type: types[index] })), primaryKey, inferred: true };
 }
 
-function openRows(
-  db: Sqlite.Database,
-  withRows: string,
-  { columns }: Schema<unknown>,
-  file: SqliteFile,
-): Iterator<Cell[]> {
-  const values = columns.map(({ type }, column) =>
-    isBinary(type) || !file.isUtf8 ? `+c${column}` : guardedText(`c${column}`),
-  );
-  let select = `${withRows} SELECT ${values.join(', ')} FROM lobport_rows`;
-  if (file.isTarget) {
-    // The step writes to this file too, and must not read its own rows.
-    const snapshot = `temp.lobport_${randomBytes(4).toString('hex')}`;
-    db.exec(`CREATE TABLE ${snapshot} AS ${select}`);
-    select = `SELECT * FROM ${snapshot}`;
-  }
-  return db.prepare(select).raw().iterate() as Iterator<Cell[]>;
+/** Copies the rows to a temporary table, and returns what takes the place of `withRows`. */
+function snapshotOf(db: Sqlite.Database, withRows: string, { columns }: Schema<unknown>): string {
+  const table = 'temp.lobport_snapshot';
+  // The plus drops a column's affinity, which could change a value in the copy.
+  const values = columns.map((_, column) => `+c${column} AS c${column}`);
+  db.exec(`CREATE TABLE ${table} AS ${withRows} SELECT ${values.join(', ')} FROM lobport_rows`);
+  return `WITH lobport_rows AS (SELECT * FROM ${table})`;
 }

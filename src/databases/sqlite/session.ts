@@ -1,26 +1,22 @@
 import { rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import type { StepContext } from '../../engine/contracts';
 import { codeOf } from '../../errors';
-import type { Change, ListedTable, Parameter, Session, Sink, Table, TableName } from '../contract';
-import { describeTable, listTables } from './catalog';
-import { SqliteFile, rolledBack } from './file';
-import { openSink } from './sink';
+import type { ListedTable, Parameter, Session, Table, TableName } from '../contract';
+import { listTables, tableFacts, tableOf, type TableFacts } from './catalog';
+import { rolledBack, type SqliteFile } from './file';
+import { rowWriter, type RowWriter, type SinkPlan } from './sink';
 
-export class SqliteSession implements Session {
-  private readonly file: SqliteFile;
+/** A session in the thread that makes it. One that writes rows is held by the writing thread, for a RemoteSession. */
+export class SqliteSession implements Omit<Session, 'openSink'> {
   private readonly locks: Sqlite.Database[] = [];
   /** Present while this session is part of the file's transaction. */
   private isOpen?: () => boolean;
 
+  /** Takes over the file. */
   constructor(
-    path: string,
-    writes: boolean,
-    private readonly context: StepContext,
-  ) {
-    this.file = SqliteFile.open(path, writes, context);
-    this.file.isTarget ||= writes;
-  }
+    private readonly file: SqliteFile,
+    private readonly signal: AbortSignal,
+  ) {}
 
   async query(sql: string, parameters: readonly Parameter[] = []): Promise<(string | null)[][]> {
     const rows = this.file.run((db) => db.prepare(sql).raw().all(parameters)) as (string | number | bigint | null)[][];
@@ -43,7 +39,7 @@ export class SqliteSession implements Session {
   async commit(): Promise<void> {
     if (!this.isOpen?.()) throw rolledBack();
     this.isOpen = undefined;
-    await this.file.commit(this.context.signal);
+    await this.file.commit(this.signal);
   }
 
   async rollback(): Promise<void> {
@@ -66,15 +62,20 @@ export class SqliteSession implements Session {
   }
 
   async describeTable(table: TableName): Promise<Table | undefined> {
-    return this.file.run((db) => describeTable(db, table));
+    const facts = this.tableFacts(table);
+    return facts && tableOf(facts);
+  }
+
+  tableFacts(table: TableName): TableFacts | undefined {
+    return this.file.run((db) => tableFacts(db, table));
   }
 
   async listTables(): Promise<ListedTable[]> {
     return this.file.run(listTables);
   }
 
-  async openSink(change: Change): Promise<Sink> {
-    return this.file.run(() => openSink(this.file, change, () => this.isOpen?.() === true, this.context));
+  rowWriter(plan: SinkPlan): RowWriter {
+    return this.file.run(() => rowWriter(this.file, plan, () => this.isOpen?.() === true));
   }
 
   async close(): Promise<void> {

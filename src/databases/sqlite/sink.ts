@@ -1,20 +1,17 @@
 import type Sqlite from 'better-sqlite3';
-import { NULL_LENGTH, lobSlot, type Batch } from '../../engine/batch';
-import type { Refusal, StepContext } from '../../engine/contracts';
-import { finding, type Problem } from '../../errors';
-import { EarlyFlusher } from '../../formats/files/flush';
-import { ByteBuffer, readText } from '../../lobs/byte-buffer';
-import { LobFileError, type Lob } from '../../lobs/lob';
-import { LARGEST_IN_MEMORY } from '../../lobs/temp-files';
+import { NULL_LENGTH } from '../../engine/batch';
+import type { Refusal } from '../../engine/contracts';
+import { finding, type Finding, type Problem } from '../../errors';
+import { readText } from '../../lobs/byte-buffer';
 import { namesOf } from '../../schema/names';
 import { parseAny } from '../../schema/values/any-values';
 import { SAFE_DIGITS, readDecimal, readInteger } from '../../schema/values/numbers';
 import { isDigit } from '../../schema/values/verdict';
-import { DatabaseError, type Change, type Sink, type StoredColumn } from '../contract';
+import { conditionOf, type DatabaseError, type StatementGroup, type StoredColumn } from '../contract';
 import { MISSING_ROW, rowsDropped } from '../problems';
 import { quoteName, quoteTable } from '../sql-text';
 import { asSqliteNumber, type Binding } from './affinity';
-import type { SqliteTable } from './catalog';
+import type { TableFacts } from './catalog';
 import { rolledBack, type SqliteFile } from './file';
 
 /** Values bound to one INSERT of several rows. A call into the driver costs about as much as binding five. */
@@ -56,126 +53,114 @@ const BINDINGS: Readonly<Record<Binding, { marker: string; bind: Binder }>> = {
   any: { marker: '?', bind: (bytes, start, end) => parseAny(readText(bytes, start, end)) },
 };
 
-/** The values of a batch, as the driver takes them. */
-class Values {
-  readonly markers: readonly string[];
-  private readonly binders: readonly Binder[];
-  /** Holds the small LOB files of the row being bound. */
-  private readonly scratch = new ByteBuffer();
+/** What is done with each row: the part of a `Change` that can go to another thread. */
+export type SinkPlan = { readonly columns: readonly Pick<StoredColumn, 'name' | 'storedAs'>[] } & (
+  | { readonly kind: 'insert'; readonly table: Pick<TableFacts, 'name' | 'hasTriggers' | 'isView'> }
+  | { readonly kind: 'statements'; readonly groups: readonly StatementGroup[] }
+);
 
-  constructor(columns: readonly StoredColumn[], isUtf8: boolean) {
-    const bindings = columns.map(({ storedAs }) => storedAs as Binding);
-    this.markers = bindings.map((binding) => BINDINGS[binding].marker);
-    this.binders = bindings.map((binding) => (binding === 'text' && !isUtf8 ? readText : BINDINGS[binding].bind));
-  }
-
-  /** The fields of some rows, in order. They last until the next call. */
-  of(batch: Batch, from: number, to: number): Bound[] {
-    const { bytes, starts, lengths, width } = batch;
-    const values: Bound[] = [];
-    this.scratch.length = 0;
-    for (let field = from * width, column = 0; field < to * width; field++) {
-      const length = lengths[field];
-      const bind = this.binders[column];
-      if (length >= 0) values.push(bind(bytes, starts[field], starts[field] + length));
-      else values.push(length === NULL_LENGTH ? null : this.bindLob(batch.lobs[lobSlot(length)], bind));
-      if (++column === width) column = 0;
-    }
-    return values;
-  }
-
-  private bindLob(lob: Lob, bind: Binder): Bound {
-    if (lob.path === undefined || lob.length > LARGEST_IN_MEMORY) return bind(lob.bytes(), 0, lob.length);
-    const { scratch } = this;
-    scratch.reserve(lob.length);
-    lob.copyTo(scratch.bytes, scratch.length);
-    scratch.length += lob.length;
-    return bind(scratch.bytes, scratch.length - lob.length, scratch.length);
-  }
+/** Like a batch, but every value is a range of `memory`, or NULL. */
+export interface Rows {
+  readonly memory: SharedArrayBuffer;
+  readonly starts: Float64Array;
+  readonly lengths: Int32Array;
+  readonly rowCount: number;
 }
 
-/** Writes rows `[from, to)`, all or none, and returns how many rows that touched. */
-type Apply = (batch: Batch, from: number, to: number) => number;
+/** As `Sink.write`. */
+export type RowWriter = (rows: Rows, tolerated: number) => { refusals: Refusal[]; findings: Finding[] };
 
-export function openSink(file: SqliteFile, change: Change, isOpen: () => boolean, context: StepContext): Sink {
-  const values = new Values(change.columns, file.isUtf8);
+/** Writes the values of one row or of `rowsAtOnce`, all or none, and returns how many rows that touched. */
+type Apply = (values: Bound[]) => number;
+
+export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolean): RowWriter {
+  const { isUtf8 } = file;
+  const bindings = plan.columns.map(({ storedAs }) => storedAs as Binding);
+  const markers = bindings.map((binding) => BINDINGS[binding].marker);
+  const binders = bindings.map((binding) => (binding === 'text' && !isUtf8 ? readText : BINDINGS[binding].bind));
   const { apply, rowsAtOnce } =
-    change.kind === 'insert' ? inserting(file.db, change, values) : running(file.db, change, values);
+    plan.kind === 'insert' ? inserting(file.db, plan, markers) : running(file.db, plan, markers);
 
-  const flusher = new EarlyFlusher(file.path);
+  return (rows, tolerated) => {
+    if (!isOpen()) throw rolledBack();
+    const bytes = Buffer.from(rows.memory);
+    const refusals: Refusal[] = [];
+    const findings: Finding[] = [];
 
-  /** Undefined if the rows were written. */
-  const attempt = (batch: Batch, from: number, to: number): Problem | undefined => {
-    try {
-      const touched = file.run(() => apply(batch, from, to));
-      if (change.kind === 'statements') return touched > 0 ? undefined : MISSING_ROW;
-      if (touched < to - from) context.notify(finding('warning', rowsDropped(change.table.name.name)));
-      return undefined;
-    } catch (error) {
-      const isBadRow =
-        error instanceof LobFileError || (error instanceof DatabaseError && error.condition === 'bad-row');
-      if (!isBadRow || !isOpen()) throw error;
-      return error;
-    }
-  };
-
-  return {
-    async write(batch, tolerated) {
-      if (!isOpen()) throw rolledBack();
-      const refusals: Refusal[] = [];
-      const step = batch.lobs.length > 0 ? 1 : rowsAtOnce;
-      for (let from = 0; from < batch.rowCount && refusals.length <= tolerated; from += step) {
-        const to = Math.min(from + step, batch.rowCount);
-        if (step > 1 && to - from === step && !attempt(batch, from, to)) continue;
-        for (let row = from; row < to; row++) {
-          const problem = attempt(batch, row, row + 1);
-          if (problem) refusals.push({ row, problem, column: blamedColumn(problem, change.columns) });
-        }
+    /** Undefined if the rows were written. */
+    const attempt = (from: number, to: number): Problem | undefined => {
+      try {
+        const touched = file.run(() => apply(valuesOf(bytes, rows, from, to, binders)));
+        if (plan.kind === 'statements') return touched > 0 ? undefined : MISSING_ROW;
+        if (touched < to - from) findings[0] = finding('warning', rowsDropped(plan.table.name.name));
+        return undefined;
+      } catch (error) {
+        if (conditionOf(error) !== 'bad-row' || !isOpen()) throw error;
+        const { code, message, remedy } = error as DatabaseError;
+        return { code, message, remedy };
       }
-      flusher.grew(batch.valueBytes());
-      return refusals;
-    },
+    };
+
+    for (let from = 0; from < rows.rowCount && refusals.length <= tolerated; from += rowsAtOnce) {
+      const to = Math.min(from + rowsAtOnce, rows.rowCount);
+      if (rowsAtOnce > 1 && to - from === rowsAtOnce && !attempt(from, to)) continue;
+      for (let row = from; row < to; row++) {
+        const problem = attempt(row, row + 1);
+        if (problem) refusals.push({ row, problem, column: blamedColumn(problem, plan) });
+      }
+    }
+    return { refusals, findings };
   };
+}
+
+/** The fields of rows `[from, to)`, in order, as the driver takes them. */
+function valuesOf(bytes: Buffer, { starts, lengths }: Rows, from: number, to: number, binders: Binder[]): Bound[] {
+  const values: Bound[] = [];
+  for (let field = from * binders.length, column = 0; field < to * binders.length; field++) {
+    const length = lengths[field];
+    values.push(length === NULL_LENGTH ? null : binders[column](bytes, starts[field], starts[field] + length));
+    if (++column === binders.length) column = 0;
+  }
+  return values;
 }
 
 function inserting(
   db: Sqlite.Database,
-  { table, columns }: Change & { kind: 'insert' },
-  values: Values,
+  { table, columns }: SinkPlan & { kind: 'insert' },
+  markers: readonly string[],
 ): { apply: Apply; rowsAtOnce: number } {
   // A trigger can stop a statement halfway and keep what it has done.
-  const { hasTriggers, isView } = table as SqliteTable;
+  const { hasTriggers, isView } = table;
   const rowsAtOnce = hasTriggers ? 1 : Math.ceil(VALUES_PER_INSERT / columns.length);
   // OR ABORT overrules a table's own ON CONFLICT clause, which would drop or replace rows without a word.
   const into = `INSERT OR ABORT INTO ${quoteTable(table.name)} (${namesOf(columns).map(quoteName).join(', ')})`;
   const [one, many] = [1, rowsAtOnce].map((rows) =>
     db.prepare(
       `${into} VALUES ${Array(rows)
-        .fill(`(${values.markers.join(', ')})`)
+        .fill(`(${markers.join(', ')})`)
         .join(', ')}`,
     ),
   );
-  const apply: Apply = (batch, from, to) => {
-    const { changes } = (to - from === 1 ? one : many).run(...values.of(batch, from, to));
-    return isView ? to - from : changes;
+  const apply: Apply = (values) => {
+    const { changes } = (values.length === columns.length ? one : many).run(...values);
+    return isView ? values.length / columns.length : changes;
   };
   return { apply, rowsAtOnce };
 }
 
 function running(
   db: Sqlite.Database,
-  { groups }: Change & { kind: 'statements' },
-  values: Values,
+  { groups }: SinkPlan & { kind: 'statements' },
+  markers: readonly string[],
 ): { apply: Apply; rowsAtOnce: number } {
   const prepared = groups.map((group) => ({
     ...group,
     statements: group.statements.map((parts) => ({
       fields: parts.filter((part) => typeof part === 'number'),
-      statement: db.prepare(parts.map((part) => (typeof part === 'number' ? values.markers[part] : part)).join('')),
+      statement: db.prepare(parts.map((part) => (typeof part === 'number' ? markers[part] : part)).join('')),
     })),
   }));
-  const apply: Apply = (batch, row) => {
-    const bound = values.of(batch, row, row + 1);
+  const apply: Apply = (bound) => {
     let touched = 0;
     for (const { statements, alternatives, when } of prepared) {
       if (when !== undefined && bound[when] === null) continue;
@@ -192,7 +177,7 @@ function running(
   return { apply: isAtomic ? apply : db.transaction(apply), rowsAtOnce: 1 };
 }
 
-function blamedColumn({ message }: Problem, columns: readonly StoredColumn[]): number | undefined {
+function blamedColumn({ message }: Problem, { columns }: SinkPlan): number | undefined {
   const column = columns.findIndex(
     ({ name }) => message.includes('constraint failed: ') && message.endsWith(`.${name}.`),
   );

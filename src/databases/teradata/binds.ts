@@ -2,7 +2,7 @@
 import type { Batch } from '../../engine/batch';
 import { LobportError, grouped } from '../../errors';
 import { MAX_STRING_BYTES, isBinary, isLob, isSized, type ColumnType } from '../../schema/types';
-import type { Statement, StoredColumn, Table } from '../contract';
+import { joined, type Statement, type StoredColumn, type Table } from '../contract';
 import { quoteName, quoteTable } from '../sql-text';
 import type { Cell } from './driver';
 
@@ -48,7 +48,10 @@ export function inlineLimits(columns: readonly StoredColumn[]): number[] {
 
 export function insertInto({ name }: Table, columns: readonly StoredColumn[]): Statement {
   const names = columns.map((column) => quoteName(column.name)).join(', ');
-  const values = columns.flatMap((_, field) => (field > 0 ? [', ', field] : [field]));
+  const values = joined(
+    columns.map((_, field) => [field]),
+    ', ',
+  );
   return [`INSERT INTO ${quoteTable(name)} (${names}) VALUES (`, ...values, ')'];
 }
 

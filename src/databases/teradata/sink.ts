@@ -6,7 +6,7 @@ import { LobportError, finding } from '../../errors';
 import { Lob, LobFileError } from '../../lobs/lob';
 import { namesOf } from '../../schema/names';
 import { isBinary, isSized } from '../../schema/types';
-import { DatabaseError, conditionOf } from '../contract';
+import { DatabaseError, conditionOf, joined } from '../contract';
 import type { Change, Sink, Statement, StatementGroup, StoredColumn } from '../contract';
 import { isolateBadRows, type Failure } from '../isolate';
 import { MISSING_ROW } from '../problems';
@@ -29,10 +29,6 @@ interface Bound {
   readonly rows: readonly (readonly Cell[])[];
   readonly types: readonly (string | undefined)[];
   readonly locators: ReadonlyMap<number, Locator>;
-}
-
-function joined(statements: readonly Statement[], separator: string): Statement {
-  return statements.flatMap((statement, at) => (at > 0 ? [separator, ...statement] : statement));
 }
 
 /** A group as statements that are all run. Undefined for alternatives that Teradata has no one statement for. */

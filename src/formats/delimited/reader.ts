@@ -87,10 +87,12 @@ export class DelimitedReader {
 
   async *batches(): AsyncGenerator<Batch> {
     const { schema, source, context } = this.request;
-    const take = (): Batch => this.index.take({ schema, source, bytes: this.input.bytes, exact: false });
+    const { index, input } = this;
+    const take = (): Batch =>
+      index.take({ schema, source, bytes: input.bytes, lease: input.lease?.retain(), exact: false });
     while (await this.scanner.refill()) {
       while (this.fillBatch()) yield take();
-      if (this.index.rowCount > 0) yield take();
+      if (index.rowCount > 0) yield take();
       context.signal.throwIfAborted();
     }
     // Neither may pass for a file with no rows, which would empty a table that is being replaced.

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { closeSync, fsyncSync, openSync, statSync } from 'node:fs';
+import { closeSync, fdatasync, fsync, fsyncSync, openSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
@@ -11,7 +11,7 @@ const MANY_FILES = 200;
 const MOST_PENDING = 50_000;
 /** Each flush in the background starts a process, which costs this one some milliseconds. */
 const EARLY_FLUSH_FILES = 800;
-const EARLY_FLUSH_BYTES = 40 * 1024 * 1024;
+export const EARLY_FLUSH_BYTES = 8 * 1024 * 1024;
 
 /** Puts files that were just written on the disk. */
 async function flushFiles(files: readonly string[]): Promise<void> {
@@ -61,23 +61,31 @@ export class Flusher {
   }
 }
 
-/**
- * Has the system start writing a growing file to the disk, so that its owner's own flush finds little left to do.
- * That takes another process: closing a descriptor in this one would drop the locks that SQLite holds on the file.
- */
-export class EarlyFlusher {
+/** Flushes an open file in the background as it grows, so that its last flush finds little left to do. */
+export class GrowingFile {
   private bytes = 0;
-  private isFlushing = false;
+  private round: Promise<void> | undefined;
 
-  constructor(private readonly path: string) {}
+  constructor(private readonly fd: number) {}
 
   grew(bytes: number): void {
     this.bytes += bytes;
-    if (this.isFlushing || this.bytes < EARLY_FLUSH_BYTES || process.platform !== 'linux') return;
+    if (this.round || this.bytes < EARLY_FLUSH_BYTES) return;
     this.bytes = 0;
-    this.isFlushing = true;
-    // Nothing depends on it, so a failure is left for the owner's flush to meet.
-    execFile('sync', ['-d', '--', this.path], () => (this.isFlushing = false));
+    // A round that fails stays in place, for `finish` to meet: the system reports a failed write only once.
+    this.round = promisify(fdatasync)(this.fd).then(() => (this.round = undefined));
+    this.round.catch(() => undefined);
+  }
+
+  /** The descriptor may be closed once this has settled. */
+  async idle(): Promise<void> {
+    await this.round;
+  }
+
+  /** All that was written is on the disk when this resolves. */
+  async finish(): Promise<void> {
+    await this.round;
+    await promisify(fsync)(this.fd);
   }
 }
 

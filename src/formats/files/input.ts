@@ -5,6 +5,7 @@ import { addAbortSignal, pipeline, type Readable } from 'node:stream';
 import { createUnzip } from 'node:zlib';
 import picomatch from 'picomatch';
 import { READ_BYTES } from '../../engine/batch-builder';
+import { BufferPool, type Lease } from '../../engine/buffer-pool';
 import { LobportError, codeOf, messageOf } from '../../errors';
 import { refuseUtf16, toUtf8 } from './encodings';
 
@@ -38,22 +39,28 @@ export interface ByteSource {
   close(): Promise<void>;
 }
 
-/** A view of a file that slides forward. Each step makes a new buffer, so batches may keep the old one. */
+/** A view of a file that slides forward. The bytes of earlier steps last only for whoever has retained their `lease`. */
 export class InputWindow {
-  bytes = Buffer.alloc(0);
+  bytes: Buffer = Buffer.alloc(0);
+  lease?: Lease;
   /** Where `bytes` starts in the (decompressed, decoded) file. */
   offset = 0;
   /** `bytes` reaches the end of the file. */
   isLast = false;
+  private readonly pool: BufferPool;
 
   constructor(
     readonly source: ByteSource,
     private readonly stepBytes = READ_BYTES,
-  ) {}
+  ) {
+    this.pool = new BufferPool(stepBytes);
+  }
 
-  /** Keeps the bytes from `keepFrom` on, which then start at 0, and reads a full step more behind them. */
+  /** Keeps the bytes from `keepFrom` on, which then start at 0, and reads at least half a step more behind them. */
   async advance(keepFrom: number): Promise<void> {
-    const next = Buffer.allocUnsafeSlow(this.bytes.length - keepFrom + this.stepBytes);
+    const kept = this.bytes.length - keepFrom;
+    const lease = this.pool.lease(2 * kept > this.stepBytes ? kept + this.stepBytes : this.stepBytes);
+    const next = lease.bytes;
     let length = this.bytes.copy(next, 0, keepFrom);
     while (length < next.length && !this.isLast) {
       const count = await this.source.read(next, length);
@@ -62,6 +69,8 @@ export class InputWindow {
     }
     this.offset += keepFrom;
     this.bytes = next.subarray(0, length);
+    this.lease?.release();
+    this.lease = lease;
   }
 }
 

@@ -1,11 +1,11 @@
-import { createWriteStream, fsync } from 'node:fs';
+import { createWriteStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { promisify } from 'node:util';
 import { createGzip } from 'node:zlib';
 import { LobportError } from '../../errors';
 import { wholeCharacters } from '../../lobs/text-facts';
 import { fromUtf8 } from './encodings';
+import { GrowingFile } from './flush';
 
 /** Bytes on their way to a file, through an encoding and gzip where those are asked for. */
 export interface ByteSink {
@@ -33,6 +33,7 @@ export async function openSink(target: Writable | number, { gzip, encoding }: Si
   compressed?.catch(ignore);
   stored.on('error', ignore);
   const head = compressor ?? stored;
+  const flusher = typeof target === 'number' ? new GrowingFile(target) : undefined;
   const send = (bytes: Buffer): Promise<void> => {
     const sent = new Promise<void>((resolve, reject) =>
       head.write(bytes, (error) => (error ? reject(error) : resolve())),
@@ -46,16 +47,18 @@ export async function openSink(target: Writable | number, { gzip, encoding }: Si
         const bytes = encode ? encode(piece) : piece;
         if (!bytes) throw new LobportError(notEncodable(encoding));
         await send(bytes);
+        flusher?.grew(bytes.length);
       }
     },
     async end() {
       compressor?.end();
       await compressed;
-      if (typeof target === 'number') await promisify(fsync)(target);
+      await flusher?.finish();
     },
     async abandon() {
       compressor?.end();
       await compressed?.catch(ignore);
+      await flusher?.idle().catch(ignore);
     },
   };
 }

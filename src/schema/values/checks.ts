@@ -1,6 +1,6 @@
 import { grouped, type Problem } from '../../errors';
 import { printType } from '../text';
-import { isBinary, isFreeForm, isSized, type ColumnType, type LobType, type StringType } from '../types';
+import { isBinary, isFreeForm, isNumeric, isSized, type ColumnType, type LobType, type StringType } from '../types';
 import { anyAsText, printAny } from './any-values';
 import { booleanCheck, decimalCheck, floatCheck, integerCheck } from './numbers';
 import { momentCheck } from './times';
@@ -18,7 +18,7 @@ export function conversion(from: ColumnType, to: ColumnType, exact: boolean): Fi
     return chain((bytes, start, end) => anyAsText(bytes.toString('utf8', start, end)), grammarOf(to, from));
   }
   if (to.kind === 'any') return from.kind === 'any' ? undefined : intoAny(from);
-  if (from.kind === 'boolean' && exact && ['integer', 'decimal', 'number', 'float'].includes(to.kind)) {
+  if (from.kind === 'boolean' && exact && isNumeric(to)) {
     return (bytes, start) => (bytes[start] === LOWER_T ? '1' : '0');
   }
   return exact && holdsEvery(to, from) ? undefined : grammarOf(to, from);

@@ -3,11 +3,10 @@
 import type { StepContext } from '../../engine/contracts';
 import { UsageError, finding } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
-import { isFreeForm, type Column, type Schema } from '../../schema/types';
+import { isFreeForm, isNumeric, type Column, type Schema } from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
 import type { Layout } from './layout';
 import type { FileOptions } from './source-options';
-import { isNumeric } from './spellings';
 
 const THOUSANDS_OR_FRACTION = /^-?[1-9]\d{0,2}\.\d{3}$/;
 const YEAR_LAST_DATE = /^\d\d?([-/.])\d\d?\1\d{4}\b/;

@@ -2,17 +2,13 @@
 import { Conformer } from '../../engine/conform';
 import type { Transform } from '../../engine/contracts';
 import { invalidOption } from '../../operators/options';
-import { unboundedLob, type ColumnType, type Schema } from '../../schema/types';
+import { isNumeric, unboundedLob, type ColumnType, type Schema } from '../../schema/types';
 import { chain } from '../../schema/values/checks';
 import { parseMoment, printMoment } from '../../schema/values/times';
 import { invalidValue, type FieldCheck } from '../../schema/values/verdict';
 import type { Spellings } from './source-options';
 
 const YEAR_LAST = /^\s*(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)(.*)$/;
-
-export function isNumeric({ kind }: ColumnType): boolean {
-  return kind === 'integer' || kind === 'decimal' || kind === 'number' || kind === 'float';
-}
 
 /** What the options do to text that is bound for a column of this type. Undefined if they do nothing. */
 export function respelling(type: ColumnType, { dateOrder, decimalMark, utcOffset }: Spellings): FieldCheck | undefined {

@@ -2,7 +2,7 @@
 import type { Batch } from '../../engine/batch';
 import { UsageError, type Problem } from '../../errors';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
-import { isLob, type ColumnType, type Schema } from '../../schema/types';
+import { isLob, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { invalidValue } from '../../schema/values/verdict';
 import { calculate, compareFractions, parseFraction, printFraction, type Fraction } from './fractions';
 import type { Arithmetic, BinaryOperator, Comparator, Expression } from './syntax';
@@ -56,8 +56,8 @@ export function fieldNamed(name: string, { columns }: Schema<unknown>): number {
   throw new UsageError({ code: 'UNKNOWN_COLUMN', message, remedy: suggestName(name, names), place: { column: name } });
 }
 
-function kindOf({ kind }: ColumnType): 'number' | 'text' {
-  return ['integer', 'decimal', 'number', 'float'].includes(kind) ? 'number' : 'text';
+function kindOf(type: ColumnType): 'number' | 'text' {
+  return isNumeric(type) ? 'number' : 'text';
 }
 
 /** Throws UsageError for an unknown column, or for parts whose types do not go together. */

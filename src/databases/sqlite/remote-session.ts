@@ -1,0 +1,98 @@
+import type { StepContext } from '../../engine/contracts';
+import type { TempFiles } from '../../lobs/temp-files';
+import type { Change, ListedTable, Parameter, Session, Sink, Table, TableName } from '../contract';
+import { tableOf, type SqliteTable } from './catalog';
+import { EarlyFlusher } from './early-flusher';
+import { RowSender } from './row-sender';
+import type { SinkPlan } from './sink';
+import { WritingThread, type Call } from './thread';
+
+/** A number for each run, which its temporary files stand for. */
+const runs = new WeakMap<TempFiles, number>();
+let latestRun = 0;
+
+/** A session that may write. It lives in the writing thread. */
+export class RemoteSession implements Session {
+  private readonly call: Call = WritingThread.newSession();
+  private readonly flusher: EarlyFlusher;
+  private readonly abort = (): void => void this.call('abort').catch(() => undefined);
+
+  private constructor(
+    path: string,
+    private readonly context: StepContext,
+  ) {
+    this.flusher = new EarlyFlusher(path);
+  }
+
+  static async open(path: string, context: StepContext): Promise<RemoteSession> {
+    if (!runs.has(context.temp)) runs.set(context.temp, ++latestRun);
+    const session = new RemoteSession(path, context);
+    try {
+      await session.call('open', path, runs.get(context.temp) as number);
+      return session;
+    } catch (error) {
+      await session.close();
+      throw error;
+    }
+  }
+
+  query(sql: string, parameters?: readonly Parameter[]): Promise<(string | null)[][]> {
+    return this.call('query', sql, parameters);
+  }
+
+  execute(sql: string, parameters?: readonly Parameter[]): Promise<number> {
+    return this.call('execute', sql, parameters);
+  }
+
+  begin(): Promise<void> {
+    return this.call('begin');
+  }
+
+  commit(): Promise<void> {
+    const { signal } = this.context;
+    signal.addEventListener('abort', this.abort);
+    if (signal.aborted) this.abort();
+    return this.call('commit').finally(() => signal.removeEventListener('abort', this.abort));
+  }
+
+  rollback(): Promise<void> {
+    return this.call('rollback');
+  }
+
+  lock(name: string): Promise<boolean> {
+    return this.call('lock', name);
+  }
+
+  async describeTable(table: TableName): Promise<Table | undefined> {
+    const facts = await this.call('tableFacts', table);
+    return facts && tableOf(facts);
+  }
+
+  listTables(): Promise<ListedTable[]> {
+    return this.call('listTables');
+  }
+
+  async openSink(change: Change): Promise<Sink> {
+    const sink = await this.call('openSink', planOf(change));
+    const sender = new RowSender(async (rows, tolerated) => {
+      const { refusals, findings } = await this.call('write', sink, rows, tolerated);
+      for (const found of findings) this.context.notify(found);
+      return refusals;
+    });
+    return {
+      write: (batch, tolerated) => sender.send(batch, tolerated).finally(() => this.flusher.grew(batch.valueBytes())),
+    };
+  }
+
+  async close(): Promise<void> {
+    this.flusher.close();
+    await this.call('close').catch(() => undefined);
+  }
+}
+
+function planOf(change: Change): SinkPlan {
+  const columns = change.columns.map(({ name, storedAs }) => ({ name, storedAs }));
+  if (change.kind === 'statements') return { kind: 'statements', columns, groups: change.groups };
+  const { name, hasTriggers, isView } = change.table as SqliteTable;
+  return { kind: 'insert', columns, table: { name, hasTriggers, isView } };
+}
