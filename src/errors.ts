@@ -57,6 +57,23 @@ export function finding(severity: Severity, problem: Problem, place: Place = {})
   return { severity, code, message, remedy, place: { ...place, ...problem.place } };
 }
 
+/** The remedy of a finding that only informs. The command leaves it out. */
+export const NOTHING_TO_DO = 'Nothing needs doing.';
+
+export function note(code: string, message: string, place?: Place): Finding {
+  return finding('note', { code, message, remedy: NOTHING_TO_DO }, place);
+}
+
+export function invalidOption(message: string, remedy: string): UsageError {
+  return new UsageError({ code: 'INVALID_OPTION', message, remedy });
+}
+
+/** `what` is such as `file orders.csv`. */
+export function notFound(what: string): UsageError {
+  const remedy = `Check the path. It is relative to ${process.cwd()}.`;
+  return new UsageError({ code: 'FILE_NOT_FOUND', message: `There is no ${what}.`, remedy });
+}
+
 export function messageOf(error: unknown): string {
   return typeof error === 'object' && error !== null && 'message' in error ? String(error.message) : String(error);
 }

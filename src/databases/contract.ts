@@ -34,6 +34,10 @@ export interface Dialect {
   readonly overridingIdentity?: string;
   /** A statement that shuts others out of a table until the transaction ends, or fails at once. */
   lockTable?(table: TableName): string;
+  /** SQL for the SHA-256 of some text, in hex. Without it, a restart can only count the rows that it committed. */
+  sha256?(text: string): string;
+  /** LOBs take a slower way than VARCHAR and VARBYTE, and the bulk route refuses them. */
+  readonly treatsLobsApart?: boolean;
 }
 
 export interface TableColumn {
@@ -166,6 +170,8 @@ export interface Session {
   listTables(): Promise<ListedTable[]>;
   /** The dialect's CREATE TABLE, for a database whose own types decide what it should be. */
   tableDefinition?(table: TableName, schema: Schema<unknown>): Promise<string>;
+  /** The statements that would make those of these schemas that are missing, where a user can make one. */
+  schemaDefinitions?(schemas: readonly string[]): Promise<string[]>;
   /** Called outside any transaction. */
   openSink(change: Change): Promise<Sink>;
   /** Discards what is not committed. Never throws. */

@@ -3,7 +3,6 @@
 // column's type or a dump and restore does not hide the row.
 import { createHash } from 'node:crypto';
 import type { Batch } from '../engine/batch';
-import type { DialectName } from '../schema/types';
 import type { Change, Dialect, Session, StoredColumn, Table } from './contract';
 import { quoteName, quoteTable, quoteText } from './sql-text';
 
@@ -18,12 +17,6 @@ type Witness = [columns: string[], digest: string];
 export function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }
-
-/** The same in SQL. SQLite's function is lobport's own, and Teradata has none built in. */
-const SHA256_SQL: Partial<Record<DialectName, (text: string) => string>> = {
-  postgres: (text) => `encode(sha256(convert_to(${text}, 'UTF8')), 'hex')`,
-  sqlite: (text) => `lobport_sha256(${text})`,
-};
 
 /** Undefined where a trigger may have changed the row, or it has no value that reads back as the same text. */
 export function witnessOf(change: Change, batch: Batch, row: number): string | undefined {
@@ -51,8 +44,7 @@ export async function findWitness(
   table: Table,
   witnesses: readonly string[],
 ): Promise<boolean | undefined> {
-  const digestOf = SHA256_SQL[dialect.name];
-  if (!digestOf) return undefined;
+  if (!dialect.sha256) return undefined;
   const conditions = witnesses
     .map((witness) => JSON.parse(witness) as Witness)
     .filter(([columns]) => columns.every((name) => table.columns.some((column) => column.name === name)))
@@ -61,7 +53,7 @@ export async function findWitness(
         .map((name) => `CAST(${quoteName(name)} AS TEXT)`)
         .map((value) => `CASE WHEN octet_length(${value}) <= ${LONGEST_VALUE} THEN ${value} END`)
         .join(" || '|' || ");
-      return `${digestOf(text)} = ${quoteText(digest)}`;
+      return `${dialect.sha256?.(text)} = ${quoteText(digest)}`;
     });
   if (conditions.length === 0) return undefined;
   const sql = `SELECT 1 FROM ${quoteTable(table.name)} WHERE ${conditions.join(' OR ')} LIMIT 1`;

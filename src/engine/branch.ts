@@ -3,7 +3,7 @@ import type { Schema } from '../schema/types';
 import { problemOf, type Batch } from './batch';
 import { Conformer } from './conform';
 import type { Branch, Outcome, Reading, Stage, StepContext } from './contracts';
-import { InvalidJobError, isError } from './validate';
+import { requireValid } from './validate';
 
 /** A branch whose producer and transforms are open. */
 export class OpenBranch {
@@ -23,7 +23,7 @@ export class OpenBranch {
     try {
       for (const transform of branch.transforms) {
         const findings = transform.check?.(opened.schema) ?? [];
-        if (findings.some(isError)) throw new InvalidJobError(findings);
+        requireValid(findings);
         opened.stages.push(await transform.open(opened.schema, context));
         opened.conformers.push(new Conformer(opened.schema));
       }

@@ -2,10 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import { LobportError, finding, grouped } from '../errors';
 import { BEGINNING, type Checkpoint } from './checkpoint';
-import type { Claim, Consumer, Incoming, RestartLog, StepContext } from './contracts';
+import type { Claim, Consumer, RestartLog, StepContext } from './contracts';
 import { SourceChangedError } from './pump';
 import { NO_COUNTS } from './report';
-import { chooseStart } from './resume';
+import { chooseStart, type Start } from './resume';
 import { ShardMarks } from './shard-marks';
 import { cannotShard } from './shards';
 import type { RunPolicy, StepState, TargetState } from './step-state';
@@ -24,7 +24,7 @@ export interface Attempt {
 /** A consumer, and where its rows are to go on from. */
 export interface Claimed {
   readonly target: TargetState<Consumer>;
-  readonly start: Incoming['start'] | 'finished';
+  readonly start: Start;
   readonly checkpoint: Checkpoint;
   /** These two are absent where there is no log. */
   readonly owner?: string;

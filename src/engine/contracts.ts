@@ -113,6 +113,11 @@ export interface WriteSettings {
   readonly commitBytes: number;
 }
 
+/** All or nothing takes one transaction, and so one instance. */
+export function allOrNothing(settings: WriteSettings): WriteSettings {
+  return { ...settings, instances: 1, commitRows: Infinity, commitBytes: Infinity };
+}
+
 export interface Destination {
   readonly settings: WriteSettings;
   /** The incoming columns that it takes, in the order in which it wants them. All, if absent. */

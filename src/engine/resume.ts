@@ -1,4 +1,4 @@
-import { LobportError, finding, grouped, type Finding } from '../errors';
+import { LobportError, finding, grouped, note, type Finding } from '../errors';
 import type { Checkpoint } from './checkpoint';
 import type { Consumer, Incoming, StepContext } from './contracts';
 
@@ -13,8 +13,6 @@ export interface Circumstances {
   /** Whether a later step that can remove rows has been run. */
   readonly laterStepsMayExplain: () => Promise<boolean>;
 }
-
-const NOTHING_TO_DO = 'Nothing needs doing.';
 
 /** Decides what an earlier run's checkpoint means for this one. It never lets rows be passed over without a word. */
 export async function chooseStart(
@@ -65,7 +63,7 @@ export async function chooseStart(
 
 export function startedAgain(written: number, consumer: Consumer): Finding {
   const message = `${loaded(written, consumer)}, which has been emptied or dropped since. Starting from the first row.`;
-  return finding('note', { code: 'STARTED_AGAIN', message, remedy: NOTHING_TO_DO });
+  return note('STARTED_AGAIN', message);
 }
 
 export function rowsMissing(written: number, consumer: Consumer, present: number): LobportError {

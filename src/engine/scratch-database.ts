@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import type { TempFiles } from '../lobs/temp-files';
 
@@ -13,6 +14,17 @@ export function openScratchDatabase(temp: TempFiles): Sqlite.Database {
     PRAGMA synchronous = OFF;
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA cache_size = -${CACHE_KIBIBYTES}`);
+}
+
+/** Runs statements that sort. Their own files belong in the run's folder too. */
+export function sorting<T>(db: Sqlite.Database, start: () => T): T {
+  db.exec(`PRAGMA temp_store_directory = '${dirname(db.name).replaceAll("'", "''")}'`);
+  try {
+    return start();
+  } finally {
+    // The setting is the whole process's.
+    db.exec("PRAGMA temp_store_directory = ''");
+  }
 }
 
 export function removeScratchDatabase(db: Sqlite.Database): void {

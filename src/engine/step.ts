@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LobportError, finding } from '../errors';
+import { LobportError, note } from '../errors';
 import { BEGINNING, parseCheckpoint, printCheckpoint, type Checkpoint } from './checkpoint';
 import { takeKey, type Attempt } from './claiming';
 import type { StepContext, Task } from './contracts';
@@ -32,7 +32,7 @@ export async function runStep(state: StepState, policy: RunPolicy, context: Step
       // The first failures to connect are not worth a word, since most often the error follows at once.
       if (patienceEnds === Infinity) {
         const message = `${error.message} ${error.retry === 'contention' ? 'Going on with one instance.' : 'Trying again.'}`;
-        context.notify(finding('note', { code: 'RETRIED', message, remedy: 'Nothing needs doing.' }));
+        context.notify(note('RETRIED', message));
       }
       await sleep(BACK_OFF[failures++], undefined, { signal: context.signal });
     }
@@ -91,7 +91,7 @@ async function runTask(task: Task, attempt: Attempt): Promise<void> {
   if (state.startOver && saved?.load !== target.load) saved = undefined;
   if (saved && (saved.after !== state.after || saved.logic !== logicOf(saved.parts))) {
     const message = 'This step or one before it has changed since an earlier run, so it is run from its beginning.';
-    context.notify(finding('note', { code: 'STARTED_AGAIN', message, remedy: 'Nothing needs doing.' }));
+    context.notify(note('STARTED_AGAIN', message));
     saved = undefined;
   }
   target.latest = saved;

@@ -2,14 +2,22 @@ import { finding } from '../errors';
 import { OpenBranch } from './branch';
 import type { Checkpoint } from './checkpoint';
 import { claimConsumer, type Attempt, type Claimed } from './claiming';
-import type { Consumer, Destination, Incoming, StepContext, WriteSettings, Writer } from './contracts';
+import {
+  allOrNothing,
+  type Consumer,
+  type Destination,
+  type Incoming,
+  type StepContext,
+  type WriteSettings,
+  type Writer,
+} from './contracts';
 import { Delivery } from './delivery';
 import type { TransferStep } from './job';
 import { pump, type PumpOptions } from './pump';
 import { RejectLedger } from './reject-ledger';
 import { Sieve, cannotShard } from './shards';
 import { digestOf, type RunPolicy, type StepState, type TargetState } from './step-state';
-import { InvalidJobError, checkMeeting, isError } from './validate';
+import { InvalidJobError, checkMeeting, requireValid } from './validate';
 
 /** Rejected rows that a report lists, in a run and in a dry run. */
 const MOST_LISTED = { run: 10, dryRun: 1000 };
@@ -116,7 +124,7 @@ export class Transfer {
       branches.map(({ schema }) => schema),
       this.step.consumers,
     );
-    if (findings.some(isError)) throw new InvalidJobError(findings);
+    requireValid(findings);
     const totalRows = (): number | undefined =>
       branches.reduce((sum, { reading }) => sum + (reading.estimateRows?.() ?? NaN), 0) || undefined;
     Object.assign(this.state.progress, { rows: 0, skipped: 0, bytes: 0, totalRows });
@@ -185,8 +193,7 @@ export class Transfer {
   }
 
   private settingsFor({ settings }: Destination, branches: readonly OpenBranch[], logged: boolean): WriteSettings {
-    const allOrNothing = { ...settings, instances: 1, commitRows: Infinity, commitBytes: Infinity };
-    if (this.policy.job.commit === 'end' || commitsOnce(settings) || !logged) return allOrNothing;
+    if (this.policy.job.commit === 'end' || commitsOnce(settings) || !logged) return allOrNothing(settings);
     const unordered = branches.find(({ reading }) => reading.repeatable !== 'in-order');
     if (unordered || this.state.targets.length > 1) {
       const [why, remedy] = unordered
@@ -202,7 +209,7 @@ export class Transfer {
           remedy: `${remedy} to commit as the load goes.`,
         }),
       );
-      return allOrNothing;
+      return allOrNothing(settings);
     }
     return this.state.singleInstance ? { ...settings, instances: 1 } : settings;
   }

@@ -12,6 +12,11 @@ export class InvalidJobError extends UsageError {
   }
 }
 
+/** Throws them all, if there is an error among them. */
+export function requireValid(findings: readonly Finding[]): void {
+  if (findings.some(isError)) throw new InvalidJobError(findings);
+}
+
 export function isError({ severity }: Finding): boolean {
   return severity === 'error';
 }

@@ -111,12 +111,7 @@ export class Lob implements LobValue {
         if (codeOf(error) === 'EEXIST') throw error;
       }
     }
-    const fd = openSync(path, 'wx');
-    try {
-      for (const chunk of this.chunks()) writeFileSync(fd, chunk);
-    } finally {
-      closeSync(fd);
-    }
+    writeNewFile(path, this.chunks());
   }
 
   /** Keeps a spooled file until the matching `release`. */
@@ -152,6 +147,16 @@ export class Lob implements LobValue {
 
   private changed(): LobFileError {
     return new LobFileError(this, `The LOB file ${this.path} no longer has its ${grouped(this.length)} bytes.`);
+  }
+}
+
+/** Fails if the name is taken. */
+export function writeNewFile(path: string, pieces: Iterable<Buffer>): void {
+  const fd = openSync(path, 'wx');
+  try {
+    for (const piece of pieces) writeFileSync(fd, piece);
+  } finally {
+    closeSync(fd);
   }
 }
 

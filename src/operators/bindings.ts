@@ -12,7 +12,7 @@ import { markerNames, markersOf, type MarkedSql, type Marker } from '../database
 import { requireColumn } from '../databases/problems';
 import { quoteTable } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
-import { UsageError, finding, type Finding } from '../errors';
+import { UsageError, finding, note, type Finding } from '../errors';
 import { indexOfName, namesOf, suggestName } from '../schema/names';
 import type { Schema } from '../schema/types';
 
@@ -30,9 +30,7 @@ export function pairByName(schema: Schema<unknown>, table: Table, context: StepC
   const pairs = schema.columns.map(({ name }, field) => [field, columnOf(table, name)] as const);
   for (const [, { name }] of pairs.filter(([, column]) => column.generated)) {
     const message = `${quoteTable(table.name)} computes "${name}" itself, so the incoming values are not written.`;
-    context.notify(
-      finding('note', { code: 'COLUMN_GENERATED', message, remedy: 'Nothing needs doing.', place: { column: name } }),
-    );
+    context.notify(note('COLUMN_GENERATED', message, { column: name }));
   }
   return pairs.filter(([, column]) => !column.generated);
 }

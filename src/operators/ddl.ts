@@ -3,7 +3,7 @@ import { DatabaseError, conditionOf, withSession, type Session } from '../databa
 import { LogTable } from '../databases/restart-log';
 import type { Mark, Task } from '../engine/contracts';
 import type { Step } from '../engine/job';
-import { finding } from '../errors';
+import { note } from '../errors';
 import { createOperator, databaseOption, openDatabase } from './options';
 
 /** Teradata's numbers, which stand for the same conditions on every database. */
@@ -59,7 +59,7 @@ export function DDL(given: DdlOptions): Step {
               const code = tolerated.find((listed) => codesOf(error).includes(listed));
               if (code === undefined) throw error;
               const message = `Error ${code} is on the error list, so the step goes on. ${(error as Error).message}`;
-              context.notify(finding('note', { code: 'ERROR_TOLERATED', message, remedy: 'Nothing needs doing.' }));
+              context.notify(note('ERROR_TOLERATED', message));
               await runGroup(session, [], log, mark);
             }
           }

@@ -3,18 +3,18 @@ import { dirname, relative, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import type { TargetColumn } from '../engine/conform';
 import type { Consumer, Destination, Incoming, Refusal, StepContext, WriteSettings, Writer } from '../engine/contracts';
-import { UsageError, finding } from '../errors';
+import { UsageError, finding, invalidOption } from '../errors';
 import { BYTE_ORDER_MARK } from '../formats/delimited/dialect';
 import { encodingName, fromUtf8 } from '../formats/files/encodings';
 import { InputWindow, STANDARD_STREAM, openText } from '../formats/files/input';
-import { isInside } from '../formats/files/locators';
 import { notEncodable } from '../formats/files/output';
+import { isInside } from '../formats/files/paths';
 import { Publication, isStream, publicationLog } from '../formats/files/publication';
 import type { AppendRequest, FileFormat, RecordEncoder } from '../formats/format';
 import { isBinary, isDeferred, isFreeForm, type Schema } from '../schema/types';
 import { fileOptions, formatFor } from './file-options';
 import { pathOf } from './file-producer';
-import { createOperator, invalidOption } from './options';
+import { createOperator, type Parts } from './options';
 
 /** A file is published once, whole. */
 export const FILE_SETTINGS: WriteSettings = {
@@ -70,11 +70,7 @@ export function fileConsumer(given: FileConsumerOptions): Consumer {
 }
 
 /** The parts of a consumer that publishes one file in some format. */
-export function fileTarget(
-  path: string,
-  format: WrittenFormat,
-  options: Options,
-): Omit<Consumer, 'operator' | 'role' | 'findings'> {
+export function fileTarget(path: string, format: WrittenFormat, options: Options): Parts<Consumer> {
   const appends = options.mode === 'append';
   return {
     label: path === STANDARD_STREAM ? 'standard output' : path,

@@ -1,9 +1,9 @@
 // A column that holds the name of the file that its row came from: TPT's METADATA(FileName).
 import type { Batch, Fault } from '../engine/batch';
 import { BatchBuilder } from '../engine/batch-builder';
+import { invalidOption } from '../errors';
 import { indexOfName, namesOf, suggestName } from '../schema/names';
 import type { Schema } from '../schema/types';
-import { invalidOption } from './options';
 
 export function withoutColumn({ columns }: Schema<unknown>, name: string): Schema<unknown> {
   const position = indexOfName(namesOf(columns), name);

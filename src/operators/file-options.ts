@@ -1,5 +1,6 @@
 // The options that DataConnector's two sides share, and the format that they describe.
 import { z } from 'zod';
+import { invalidOption } from '../errors';
 import { binary } from '../formats/binary';
 import { delimited } from '../formats/delimited';
 import { dialectConflict, type DelimitedDialect } from '../formats/delimited/dialect';
@@ -7,7 +8,7 @@ import type { ReadingRules } from '../formats/delimited/mender';
 import { encodingName } from '../formats/files/encodings';
 import { fixedWidth } from '../formats/fixed-width';
 import { FORMAT_NAMES, type FileFormat } from '../formats/format';
-import { invalidOption, maxRejectsOption } from './options';
+import { encodingOption, maxRejectsOption } from './options';
 
 const mark = z.string().min(1);
 
@@ -25,12 +26,7 @@ export const fileOptions = z.strictObject({
     .boolean()
     .default(false)
     .describe('In a binary format, each record opens with bits that mark its NULLs.'),
-  encoding: z
-    .string()
-    .refine(
-      (label) => encodingName(label) !== undefined,
-      'Expected an encoding such as utf-8, utf-16le or windows-1252',
-    )
+  encoding: encodingOption
     .default('utf-8')
     .describe('The encoding of the data file. The files of deferred CLOBs are always UTF-8.'),
   header: z.boolean().default(false).describe('The first record names the columns.'),

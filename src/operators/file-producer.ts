@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Batch } from '../engine/batch';
 import type { Producer, Reading, StepContext } from '../engine/contracts';
 import { digestOf } from '../engine/step-state';
-import { UsageError } from '../errors';
+import { invalidOption, notFound } from '../errors';
 import { encodingName } from '../formats/files/encodings';
 import { InputWindow, STANDARD_STREAM, matchFiles, openSource, openText } from '../formats/files/input';
 import { lobOpener } from '../formats/files/locators';
@@ -13,7 +13,7 @@ import type { FileFormat } from '../formats/format';
 import type { Row, Schema } from '../schema/types';
 import { fileOptions, formatFor } from './file-options';
 import { withFileName, withoutColumn } from './file-name-column';
-import { createOperator, invalidOption, schemaOption } from './options';
+import { createOperator, schemaOption } from './options';
 
 const leniency = z.union([z.boolean(), z.literal('unlogged')]).default(false);
 
@@ -123,12 +123,7 @@ function filesOf(pattern: string, { fileList, directoryPath }: Options): string[
 function statOf(file: string, pattern: string): Stats | undefined {
   const stats = file === STANDARD_STREAM ? undefined : statSync(file, { throwIfNoEntry: false });
   if (file === STANDARD_STREAM || (stats && !stats.isDirectory())) return stats;
-  throw notFound(file === pattern ? file : `${file}, which ${pattern} lists`);
-}
-
-function notFound(what: string): UsageError {
-  const remedy = `Check the path. It is relative to ${process.cwd()}.`;
-  return new UsageError({ code: 'FILE_NOT_FOUND', message: `There is no file ${what}.`, remedy });
+  throw notFound(`file ${file}${file === pattern ? '' : `, which ${pattern} lists`}`);
 }
 
 async function openErrorFile(
@@ -158,7 +153,8 @@ async function openFiles(
   context: StepContext,
 ): Promise<Reading> {
   const files = filesOf(pattern, options);
-  if (files.length === 0) throw notFound(options.fileList && existsSync(pattern) ? `listed in ${pattern}` : pattern);
+  if (files.length === 0)
+    throw notFound(`file ${options.fileList && existsSync(pattern) ? 'listed in ' : ''}${pattern}`);
   const stats = files.map((file) => statOf(file, pattern));
   const { schema, skipRowsEveryFile, lobDirectoryPath, fileNameColumn, recordErrorFileName } = options;
   const encoding = format.isText ? (encodingName(options.encoding) as string) : 'utf-8';

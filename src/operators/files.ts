@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import type { TargetColumn } from '../engine/conform';
 import type { Consumer, Destination, Producer } from '../engine/contracts';
-import { UsageError } from '../errors';
+import { UsageError, invalidOption, notFound } from '../errors';
 import { encodingName } from '../formats/files/encodings';
 import { checkName, selection } from '../formats/folders/names';
 import { FolderReader } from '../formats/folders/reader';
@@ -14,15 +14,12 @@ import { checkColumnsExist } from '../schema/known-columns';
 import { indexOfName, namesOf } from '../schema/names';
 import { unboundedLob, type ColumnType, type LobValue, type Schema } from '../schema/types';
 import { FILE_SETTINGS } from './file-consumer';
-import { createOperator, invalidOption, maxRejectsOption } from './options';
+import { createOperator, encodingOption, maxRejectsOption } from './options';
 
 const PATH: ColumnType = { kind: 'varchar', size: 4096, unit: 'bytes' };
 const INSTANT: ColumnType = { kind: 'timestamp', precision: 6, zoned: true };
 
 const directory = z.string().min(1);
-const encoding = z
-  .string()
-  .refine((label) => encodingName(label) !== undefined, 'Expected an encoding such as utf-8, utf-16le or windows-1252');
 const pattern = z
   .string()
   .min(1)
@@ -36,7 +33,7 @@ export const filesProducerOptions = z
       .describe('The files to read, by their path within the folder: `**/*.txt`. All, if not given.'),
     exclude: z.array(pattern).default([]).describe('Patterns of files and folders to leave out: `**/.git`.'),
     text: z.boolean().optional().describe('Makes `content` a CLOB. It is a BLOB, unless `encoding` is given.'),
-    encoding: encoding.optional().describe('The encoding of text files, if not UTF-8.'),
+    encoding: encodingOption.optional().describe('The encoding of text files, if not UTF-8.'),
     maxRejects: maxRejectsOption,
   })
   .describe('Makes a row of each file: `path`, `size`, `modified` and `content`.');
@@ -51,7 +48,7 @@ export const filesConsumerOptions = z
       .nullable()
       .optional()
       .describe('The column that holds its modification time: `modified`, if there is one. `null` sets no time.'),
-    encoding: encoding
+    encoding: encodingOption
       .default('utf-8')
       .describe('The encoding that text is written in. Bytes are written as they are.'),
     mode: z
@@ -106,10 +103,7 @@ function producer(given: FilesProducerOptions): Producer<FileRow> {
       only: (columns) =>
         producer(indexOfName(columns, 'content') < 0 ? { directory, glob, exclude, maxRejects } : given),
       async open(context) {
-        if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
-          const remedy = `Check the path. It is relative to ${process.cwd()}.`;
-          throw new UsageError({ code: 'FILE_NOT_FOUND', message: `There is no folder ${directory}.`, remedy });
-        }
+        if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) throw notFound(`folder ${directory}`);
         const source = { directory, schema, selection: selection(glob, exclude), transcodeFrom };
         const batches = new FolderReader(source, context).batches();
         return { schema, splits: [() => batches], repeatable: 'in-order', close: async () => undefined };

@@ -30,7 +30,7 @@ export function Inserter(given: InserterOptions): Consumer {
       existingRows: EXISTING_ROWS[options.mode],
       remedyIfFilled: 'Say what to do with them: --mode append, replace or upsert (`mode` in a job).',
       deleteLobDataFiles: options.deleteLobDataFiles,
-      check: openDatabase(options.database).dialect.name === 'teradata' ? adviseOnLobs : () => [],
+      check: openDatabase(options.database).dialect.treatsLobsApart ? adviseOnLobs : () => [],
     }),
   );
 }

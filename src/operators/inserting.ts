@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { parseMarkedSql } from '../databases/marked-sql';
 import { is, parseTableName, tokenize } from '../databases/sql-text';
 import type { Consumer } from '../engine/contracts';
-import type { Finding } from '../errors';
+import { invalidOption, type Finding } from '../errors';
 import type { Schema } from '../schema/types';
 import { bindInsert, bindStatements, checkMarkers, pairByMarkers, pairByName } from './bindings';
-import { invalidOption, openDatabase } from './options';
+import { openDatabase, type Parts } from './options';
 import { tableConsumer, targetOptions, type TablePolicy } from './table-consumer';
 
 export const insertOptions = targetOptions.extend({
@@ -18,10 +18,7 @@ type InsertPolicy = Pick<TablePolicy, 'existingRows' | 'remedyIfFilled' | 'delet
   readonly check: (schema: Schema<unknown>) => Finding[];
 };
 
-export function insertingConsumer(
-  options: z.output<typeof insertOptions>,
-  policy: InsertPolicy,
-): Omit<Consumer, 'operator' | 'role' | 'findings'> {
+export function insertingConsumer(options: z.output<typeof insertOptions>, policy: InsertPolicy): Parts<Consumer> {
   const { insert } = options;
   if ((options.table === undefined) === (insert === undefined)) {
     throw invalidOption('It needs either `table` or `insert`.', 'Give one of the two.');

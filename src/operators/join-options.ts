@@ -2,8 +2,7 @@
 import { z } from 'zod';
 import type { KeyPair } from '../engine/keyed/keys';
 import { DEFAULT_MEMORY_BYTES } from '../engine/keyed/store';
-import { InvalidJobError } from '../engine/validate';
-import { byteCount, findingsOf } from './options';
+import { byteCount } from './options';
 
 export type ColumnOf<R> = keyof R & string;
 
@@ -37,9 +36,3 @@ export const joinOptions = z.strictObject({
     .default(DEFAULT_MEMORY_BYTES)
     .describe('The side moves to a temporary file once the sides of its step hold more than this, together.'),
 });
-
-export function parseOptions<Z extends z.ZodObject>(options: Z, given: unknown): z.output<Z> {
-  const parsed = options.safeParse(given);
-  if (!parsed.success) throw new InvalidJobError(findingsOf(parsed.error, Object.keys(options.shape), 'option'));
-  return parsed.data;
-}

@@ -8,12 +8,13 @@ import { Side, describeSide, labelOf, piecesOf } from '../engine/keyed/side';
 import { KeyedStore } from '../engine/keyed/store';
 import { addStoredFields, storeFields } from '../engine/keyed/stored-rows';
 import type { KeyedTable } from '../engine/keyed/table';
-import { InvalidJobError, declaredSchema } from '../engine/validate';
+import { declaredSchema, requireValid } from '../engine/validate';
 import { LobportError, finding, type Finding } from '../errors';
 import { checkColumnsExist } from '../schema/known-columns';
 import { indexOfName, namesOf } from '../schema/names';
 import type { Schema } from '../schema/types';
-import { joinOptions, parseOptions, picksOption, type ColumnOf, type JoinOptions, type Picks } from './join-options';
+import { joinOptions, picksOption, type ColumnOf, type JoinOptions, type Picks } from './join-options';
+import { parseOptions } from './options';
 
 export const lookupOptions = joinOptions
   .extend({
@@ -140,7 +141,7 @@ async function readSide(join: Join, input: Schema<unknown>, store: KeyedStore, c
   const side = await Side.open(join.side, [...wanted], context);
   try {
     const findings = checkJoin(join, input, side.schema);
-    if (findings.length > 0) throw new InvalidJobError(findings);
+    requireValid(findings);
     const [keys, sideKeys] = KeyEncoder.pair(join.on, input, side.schema);
     const taken = join.columns.map(([, name]) => indexOfName(namesOf(side.schema.columns), name));
     for await (const { batch, bad } of side.outcomes()) {

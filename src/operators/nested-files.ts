@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Consumer } from '../engine/contracts';
 import type { Step } from '../engine/job';
+import { invalidOption } from '../errors';
 import { encodingName } from '../formats/files/encodings';
 import { jsonLayout, type ObjectSpec } from '../formats/json-lines/layout';
 import { recordFile, type Layout, type Outline } from '../formats/nested';
@@ -9,10 +10,10 @@ import { xmlLayout, type ElementSpec } from '../formats/xml/layout';
 import { declare, requireName } from '../formats/xml/syntax';
 import { suggestName } from '../schema/names';
 import { fileTarget } from './file-consumer';
-import { parseOptions, picksOption } from './join-options';
+import { picksOption } from './join-options';
 import { nestTransform } from './nest-stage';
 import type { Tree } from './nesting';
-import { invalidOption } from './options';
+import { parseOptions } from './options';
 
 const BYTE_ORDER_MARK = '\uFEFF';
 

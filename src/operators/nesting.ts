@@ -7,7 +7,7 @@ import { KeyEncoder, checkKeys, isNullKey, type KeyPair } from '../engine/keyed/
 import { Side, labelOf, piecesOf } from '../engine/keyed/side';
 import { KeyedStore } from '../engine/keyed/store';
 import type { KeyedTable, Matches } from '../engine/keyed/table';
-import { InvalidJobError, declaredSchema } from '../engine/validate';
+import { declaredSchema, requireValid } from '../engine/validate';
 import { UsageError, finding, grouped, type Finding } from '../errors';
 import { RecordOutput, type ChildList, type Layout, type RecordWriter } from '../formats/nested';
 import { checkColumnsExist } from '../schema/known-columns';
@@ -66,7 +66,7 @@ export class Level {
     context: StepContext,
   ) {
     const findings = checkLevel(tree, layout, schema);
-    if (findings.length > 0) throw new InvalidJobError(findings);
+    requireValid(findings);
     this.writer = layout.writer(schema);
     this.lists = tree.lists.map((plan, list) => new StoredList(plan, layout.lists[list], context));
   }
@@ -138,7 +138,7 @@ class StoredList implements ChildList {
     const keyColumns = [...plan.on.map(([, own]) => own), ...lists.flatMap(({ on }) => on.map(([own]) => own))];
     this.side = await Side.open(branches, layout.columns && [...new Set([...keyColumns, ...layout.columns])], context);
     const findings = checkKeys(plan.on, parent, this.side.schema);
-    if (findings.length > 0) throw new InvalidJobError(findings);
+    requireValid(findings);
     this.keys = KeyEncoder.pair(plan.on, parent, this.side.schema);
     this.level = new Level(plan.children, layout, this.side.schema, context);
     await this.level.open();

@@ -3,7 +3,9 @@ import { z } from 'zod';
 import type { Database } from '../databases/contract';
 import { UNKNOWN_DATABASE, databaseAt } from '../databases/open';
 import type { Operator } from '../engine/contracts';
+import { InvalidJobError } from '../engine/validate';
 import { UsageError, finding, type Finding } from '../errors';
+import { encodingName } from '../formats/files/encodings';
 import { suggestName } from '../schema/names';
 import type { Schema } from '../schema/types';
 
@@ -31,6 +33,10 @@ export const schemaOption = z
   .custom<Schema<unknown>>(isSchema, 'Expected a schema from defineSchema()')
   .meta({ title: 'schema' });
 
+export const encodingOption = z
+  .string()
+  .refine((label) => encodingName(label) !== undefined, 'Expected an encoding such as utf-8, utf-16le or windows-1252');
+
 export const databaseOption = z.string().describe('`sqlite:PATH`, `postgres://...` or `teradata://...`.');
 
 export const maxRejectsOption = z
@@ -42,10 +48,6 @@ export function openDatabase(url: string): Database {
   const database = databaseAt(url);
   if (!database) throw new UsageError(UNKNOWN_DATABASE);
   return database;
-}
-
-export function invalidOption(message: string, remedy: string): UsageError {
-  return new UsageError({ code: 'INVALID_OPTION', message, remedy });
 }
 
 /** What is wrong with some options or variables. Values are never repeated, since one may be a password. */
@@ -70,6 +72,16 @@ export function findingsOf(error: z.ZodError, known: readonly string[], noun: 'o
   });
 }
 
+/** For options that are no operator's, and so have no findings to be reported in. */
+export function parseOptions<Z extends z.ZodObject>(options: Z, given: unknown): z.output<Z> {
+  const parsed = options.safeParse(given);
+  if (!parsed.success) throw new InvalidJobError(findingsOf(parsed.error, Object.keys(options.shape), 'option'));
+  return parsed.data;
+}
+
+/** What an operator has besides its name, its role and what is wrong with its options. */
+export type Parts<O extends Operator> = Omit<O, 'operator' | 'role' | 'findings'> & Partial<Pick<O, 'findings'>>;
+
 export interface OperatorSpec<O extends Operator & { role: string }, Z extends z.ZodObject> {
   readonly operator: string;
   readonly role: O['role'];
@@ -84,7 +96,7 @@ export interface OperatorSpec<O extends Operator & { role: string }, Z extends z
 export function createOperator<O extends Operator & { role: string }, Z extends z.ZodObject>(
   { operator, role, options }: OperatorSpec<O, Z>,
   given: unknown,
-  build: (options: z.output<Z>) => Omit<O, 'operator' | 'role' | 'findings'> & { findings?: readonly Finding[] },
+  build: (options: z.output<Z>) => Parts<O>,
 ): O {
   const broken = (findings: Finding[]): O => {
     const { schema } = (given ?? {}) as { schema?: unknown };

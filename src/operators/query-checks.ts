@@ -1,5 +1,5 @@
 // What can be wrong with the query of a Selector or an Export: a cast that cuts, a LOB that is not cast.
-import { DatabaseError, withSession, type Database, type TableColumn } from '../databases/contract';
+import { DatabaseError, withSession, type Database, type Dialect, type TableColumn } from '../databases/contract';
 import { is, outermost, tableAt, tokenize, type Token } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { LobportError, finding, grouped, type Finding } from '../errors';
@@ -77,14 +77,13 @@ function longestText(type: ColumnType): number {
 export function checkUncastLobs(
   declared: Schema<unknown>,
   returned: Schema<unknown>,
-  dialect: DialectName,
+  { treatsLobsApart: isRefused }: Dialect,
   query = '',
 ): Finding[] {
   // Only on Teradata does a cast always give something other than a LOB.
   const items = selectedItems(query);
   const isCast = (at: number): boolean =>
     (items.length === returned.columns.length ? items[at] : items.flat()).some((token) => is(token, 'CAST', '::'));
-  const isRefused = dialect === 'teradata';
   return returned.columns.flatMap(({ name, type, native }, at) => {
     if (!isLob(type) || at >= declared.columns.length || (!isRefused && (!native || isCast(at)))) return [];
     const outcome = isRefused ? '' : ' It works here, where each length is checked, but Teradata would refuse it.';

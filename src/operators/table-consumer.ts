@@ -11,13 +11,20 @@ import {
 } from '../databases/contract';
 import { noSuchTable } from '../databases/problems';
 import { LogTable } from '../databases/restart-log';
-import { quoteTable } from '../databases/sql-text';
+import { quoteTable, tableLabel } from '../databases/sql-text';
 import { findWitness } from '../databases/witness';
-import type { Consumer, Destination, Incoming, StepContext, WriteSettings } from '../engine/contracts';
+import {
+  allOrNothing,
+  type Consumer,
+  type Destination,
+  type Incoming,
+  type StepContext,
+  type WriteSettings,
+} from '../engine/contracts';
 import { UsageError } from '../errors';
 import type { Schema } from '../schema/types';
 import type { Binding } from './bindings';
-import { byteCount, count, databaseOption, maxRejectsOption } from './options';
+import { byteCount, count, databaseOption, maxRejectsOption, type Parts } from './options';
 import { SpentFiles } from './spent-files';
 import { TableWriter } from './table-writer';
 
@@ -65,14 +72,11 @@ export interface BindTools {
 
 type TargetOptions = z.output<typeof targetOptions>;
 
-export function tableConsumer(
-  options: TargetOptions,
-  policy: TablePolicy,
-): Omit<Consumer, 'operator' | 'role' | 'findings'> {
+export function tableConsumer(options: TargetOptions, policy: TablePolicy): Parts<Consumer> {
   const { database, table, existingRows, onlyInserts } = policy;
   const onlyAdds = onlyInserts && existingRows !== 'replace';
   return {
-    label: table.schema === undefined ? table.name : `${table.schema}.${table.name}`,
+    label: tableLabel(table),
     identity: JSON.stringify([database.label, quoteTable(table), policy.action, existingRows === 'replace']),
     maxRejects: options.maxRejects,
     idempotent: policy.idempotent === true || existingRows === 'replace',
@@ -147,10 +151,7 @@ async function openDestination(
   const spent = policy.deleteLobDataFiles ? new SpentFiles(context.temp) : undefined;
   const unused = [session];
   return {
-    settings:
-      existingRows === 'replace' || marksAfterCommit
-        ? { ...settings, commitRows: Infinity, commitBytes: Infinity }
-        : settings,
+    settings: existingRows === 'replace' || marksAfterCommit ? allOrNothing(settings) : settings,
     fields,
     columns: change.columns,
     wasEmpty,

@@ -4,12 +4,12 @@ import type { Database, Selection } from '../databases/contract';
 import { parseTableName, quoteTable } from '../databases/sql-text';
 import type { Batch } from '../engine/batch';
 import type { LobFileNaming, Producer, Reading, StepContext } from '../engine/contracts';
-import { InvalidJobError, isError } from '../engine/validate';
-import type { Finding } from '../errors';
+import { InvalidJobError, isError, requireValid } from '../engine/validate';
+import { invalidOption, type Finding } from '../errors';
 import { indexOfName, namesOf } from '../schema/names';
 import { checkSchema } from '../schema/rules';
 import type { Schema } from '../schema/types';
-import { databaseOption, invalidOption, maxRejectsOption, openDatabase, schemaOption } from './options';
+import { databaseOption, maxRejectsOption, openDatabase, schemaOption, type Parts } from './options';
 import { checkCasts, checkCastsIn, checkUncastLobs, explainGuard } from './query-checks';
 
 export const sourceOptions = z.strictObject({
@@ -33,14 +33,12 @@ interface Policy {
   readonly check: (schema: Schema<unknown>) => Finding[];
 }
 
-type Parts = Omit<Producer<unknown>, 'operator' | 'role'>;
-
 /** `wanted` names the columns to read from a table that has no declared schema. */
 export function tableProducer(
   options: z.output<typeof sourceOptions>,
   policy: Policy,
   wanted?: readonly string[],
-): Parts {
+): Parts<Producer<unknown>> {
   const { table, query, where, schema, maxRejects } = options;
   if ((table === undefined) === (query === undefined) || (where !== undefined && table === undefined)) {
     throw invalidOption('It needs either `table` or `query`, and `where` goes with `table`.', 'Give one of the two.');
@@ -54,13 +52,13 @@ export function tableProducer(
 
   async function open(context: StepContext, plan?: string): Promise<Reading> {
     const { splits, bulk, lobFiles } = policy;
-    const { name: dialect } = database.dialect;
+    const { dialect } = database;
     const findings = query === undefined ? [] : await checkCastsIn(database, query, context);
     // Only Teradata refuses an uncast LOB, and elsewhere the search for one can cost a scan, so there a run skips it.
-    if (bulk && schema && (context.dryRun || dialect === 'teradata')) {
+    if (bulk && schema && (context.dryRun || dialect.treatsLobsApart)) {
       findings.push(...checkUncastLobs(schema, await inferSchema(database, selection, label, context), dialect, query));
     }
-    if (findings.some(isError)) throw new InvalidJobError(findings);
+    requireValid(findings);
     for (const found of findings) context.notify(found);
 
     const request = { label, declared: schema, splits, bulk, plan, spoolRoot: lobFiles?.directory };

@@ -11,12 +11,12 @@ import { parseMarkedSql } from '../databases/marked-sql';
 import { requireColumn } from '../databases/problems';
 import { parseTableName, quoteName, quoteTable } from '../databases/sql-text';
 import type { Consumer, StepContext } from '../engine/contracts';
-import { UsageError, finding } from '../errors';
+import { UsageError, finding, invalidOption } from '../errors';
 import { checkColumnsExist } from '../schema/known-columns';
 import { namesOf } from '../schema/names';
 import type { Schema } from '../schema/types';
 import { bindInsert, bindStatements, checkMarkers, columnOf, pairByName, type Binding } from './bindings';
-import { createOperator, invalidOption, openDatabase } from './options';
+import { createOperator, openDatabase, type Parts } from './options';
 import { tableConsumer, targetOptions } from './table-consumer';
 
 const group = z.strictObject({
@@ -57,7 +57,6 @@ export const updateOptions = targetOptions
 
 export type UpdateOptions = z.input<typeof updateOptions>;
 type Options = z.output<typeof updateOptions>;
-type Parts = Omit<Consumer, 'operator' | 'role' | 'findings'>;
 
 /** Changes a table that may have rows, by key or by statements of your own. */
 export function Update(given: UpdateOptions): Consumer {
@@ -83,7 +82,7 @@ function sharedPolicy({ ignoreMissing, ignoreDuplicates, deleteLobDataFiles }: O
   return { existingRows: 'keep', ignored, deleteLobDataFiles };
 }
 
-function byStatements(options: Options, database: Database): Parts {
+function byStatements(options: Options, database: Database): Parts<Consumer> {
   const written = (options.statements ?? []).map((each) =>
     typeof each === 'string' ? group.parse({ sql: [each] }) : each,
   );
@@ -112,7 +111,7 @@ function byStatements(options: Options, database: Database): Parts {
   };
 }
 
-function byKey(options: Options, database: Database): Parts {
+function byKey(options: Options, database: Database): Parts<Consumer> {
   const { mode, key } = options;
   const consumer = tableConsumer(mode === 'insert' ? { ...options, instances: 1 } : options, {
     ...sharedPolicy(options),

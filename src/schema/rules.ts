@@ -3,13 +3,14 @@ import { indexOfName, namesOf, suggestName } from './names';
 import { LOCATOR_FIELD_BYTES, fieldBytes, rowBytes } from './row-size';
 import { printType } from './text';
 import {
-  MAX_JSON_BYTES,
-  MAX_LOB_BYTES,
+  MAX_DECIMAL_DIGITS,
+  MAX_FRACTION_DIGITS,
   MAX_ROW_BYTES,
   MAX_STRING_BYTES,
   isDeferred,
   isLob,
   isSized,
+  largestSize,
   type Column,
   type ColumnType,
   type Schema,
@@ -17,8 +18,6 @@ import {
 
 const MAX_COLUMNS = 2048;
 const MAX_LOB_COLUMNS = 32;
-const MAX_DECIMAL_DIGITS = 38;
-const MAX_FRACTION_DIGITS = 6;
 const MOST_COLUMNS_LISTED = 20;
 
 /** The rules that hold for a schema wherever it is used. */
@@ -120,7 +119,7 @@ function checkNames({ columns, primaryKey = [] }: Schema<unknown>): Finding[] {
 /** What a type's size must be, if the declared one is outside that. */
 function brokenLimit(type: ColumnType): string | undefined {
   if (isSized(type)) {
-    const most = type.kind === 'json' ? MAX_JSON_BYTES : isLob(type) ? MAX_LOB_BYTES : MAX_STRING_BYTES;
+    const most = largestSize(type);
     const larger = isLob(type) ? '' : '; a CLOB or BLOB holds more';
     return type.size >= 1 && type.size <= most ? undefined : `a size from 1 to ${grouped(most)}${larger}`;
   }

@@ -29,9 +29,11 @@ Trait
   = NOT NULL { return { notNull: true }; }
   / NULL { return {}; }
   / PRIMARY_KEY { return { key: true, notNull: true }; }
-  / "NATIVE"i End dialect:$("sqlite"i / "postgres"i / "teradata"i) End type:String {
-      return { native: { dialect: dialect.toLowerCase(), type } };
-    }
+  / "NATIVE"i End dialect:Dialect type:String { return { native: { dialect, type } }; }
+
+Dialect = name:Name {
+  return options.dialects.find((known) => known === name.toLowerCase()) ?? error(`Expected ${options.dialects.join(', ')}.`);
+}
 
 Type "a type such as INTEGER, VARCHAR(n) or BLOB(n)"
   = IntegerType / FloatType / DecimalType / LobType / StringType / DateType / TimeType / IntervalType

@@ -1,6 +1,6 @@
 import { UsageError, messageOf } from '../errors';
 import { parse } from './grammar';
-import { MAX_JSON_BYTES, MAX_LOB_BYTES, type Column, type ColumnType, type IntervalType, type Schema } from './types';
+import { DIALECT_NAMES, largestSize, type Column, type ColumnType, type IntervalType, type Schema } from './types';
 
 const INTEGER_NAMES = { 1: 'BYTEINT', 2: 'SMALLINT', 4: 'INTEGER', 8: 'BIGINT' } as const;
 const DATE_NAMES = { integer: 'INTDATE', ansi: 'ANSIDATE' } as const;
@@ -9,7 +9,7 @@ const EXCERPT_WIDTH = 100;
 /** Reads a column list such as `id INTEGER NOT NULL, scan BLOB(1G) AS DEFERRED BY NAME`. */
 export function parseSchema(text: string, file?: string): Schema {
   try {
-    return parse(text);
+    return parse(text, { dialects: DIALECT_NAMES });
   } catch (error) {
     throw syntaxError(error, text, 'Write each column as a name and a type; docs/schemas.md lists the types.', file);
   }
@@ -67,7 +67,7 @@ export function printType(type: ColumnType): string {
     case 'blob':
     case 'json':
     case 'xml': {
-      const largest = type.unit === 'bytes' && type.size === (type.kind === 'json' ? MAX_JSON_BYTES : MAX_LOB_BYTES);
+      const largest = type.unit === 'bytes' && type.size === largestSize(type);
       const size = largest ? '' : `(${type.size}${type.unit === 'characters' ? ' CHARACTERS' : ''})`;
       return `${name}${size}${type.deferred ? ' AS DEFERRED BY NAME' : ''}`;
     }

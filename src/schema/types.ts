@@ -7,6 +7,9 @@ export const MAX_JSON_BYTES = 16_776_192;
 export const MAX_STRING_BYTES = 64_000;
 /** The longest file name that stands for a deferred LOB. */
 export const MAX_LOCATOR_BYTES = 1024;
+export const MAX_DECIMAL_DIGITS = 38;
+/** Of a second. */
+export const MAX_FRACTION_DIGITS = 6;
 
 export type SizeUnit = 'bytes' | 'characters';
 export type IntervalField = 'YEAR' | 'MONTH' | 'DAY' | 'HOUR' | 'MINUTE' | 'SECOND';
@@ -64,7 +67,8 @@ export type ColumnType =
   /** A SQLite column of mixed storage classes; see any-values.ts. */
   | { readonly kind: 'any' };
 
-export type DialectName = 'sqlite' | 'postgres' | 'teradata';
+export const DIALECT_NAMES = ['teradata', 'postgres', 'sqlite'] as const;
+export type DialectName = (typeof DIALECT_NAMES)[number];
 
 export interface Column {
   readonly name: string;
@@ -130,7 +134,17 @@ export function isFreeForm(type: ColumnType): boolean {
   return isSized(type) || ['opaque', 'any', 'interval', 'period'].includes(type.kind);
 }
 
-/** An inline LOB of the largest size. */
-export function unboundedLob(kind: LobType['kind']): LobType {
-  return { kind, size: MAX_LOB_BYTES, unit: 'bytes', deferred: false };
+/** The most that a value can take as UTF-8. */
+export function mostBytes({ size, unit }: StringType | LobType): number {
+  return unit === 'characters' ? 4 * size : size;
+}
+
+/** The largest size that a type of this kind can be declared with. */
+export function largestSize(type: StringType | LobType): number {
+  return type.kind === 'json' ? MAX_JSON_BYTES : isLob(type) ? MAX_LOB_BYTES : MAX_STRING_BYTES;
+}
+
+/** An inline LOB of the largest size, or of the largest that some database holds. */
+export function unboundedLob(kind: LobType['kind'], size = MAX_LOB_BYTES): LobType {
+  return { kind, size, unit: 'bytes', deferred: false };
 }

@@ -3,7 +3,7 @@ import type { Job, Step } from '../engine/job';
 import { digestOf } from '../engine/step-state';
 import { InvalidJobError } from '../engine/validate';
 import { UsageError } from '../errors';
-import { findingsOf } from '../operators/options';
+import { findingsOf, parseOptions } from '../operators/options';
 import { scriptFailure } from './script-failure';
 import { isSecretName, withoutPasswords } from './secrets';
 
@@ -46,9 +46,7 @@ export function isJob(value: JobDefinition | Job): value is Job {
 
 /** Gives the variables their values and makes the steps. Throws UsageError if that cannot be done. */
 export function buildJob(definition: JobDefinition, given: Readonly<Record<string, unknown>> = {}): Job {
-  const settings = definitionShape.safeParse(definition);
-  if (!settings.success)
-    throw new InvalidJobError(findingsOf(settings.error, Object.keys(definitionShape.shape), 'option'));
+  parseOptions(definitionShape, definition);
   const { name, variables = {}, deferOverflow, maxRejects, commit } = definition;
   const values = z.strictObject(variables).safeParse(given);
   if (!values.success) throw new InvalidJobError(findingsOf(values.error, Object.keys(variables), 'variable'));

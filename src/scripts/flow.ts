@@ -1,12 +1,13 @@
 import { mapTransform, whereTransform } from '../engine/callbacks';
 import type { Branch, Consumer, Producer, Transform } from '../engine/contracts';
 import type { Step } from '../engine/job';
+import { invalidOption } from '../errors';
 import type { RowInput } from '../operators/custom';
-import { joinOptions, parseOptions, type JoinOptions, type Picks } from '../operators/join-options';
+import { joinOptions, type JoinOptions, type Picks } from '../operators/join-options';
 import { existsTransform, lookupTransform, type LookedUp, type LookupOptions } from '../operators/lookup';
 import { jsonLinesStep, xmlStep } from '../operators/nested-files';
 import type { ListPlan } from '../operators/nesting';
-import { invalidOption } from '../operators/options';
+import { parseOptions } from '../operators/options';
 import type { Row, Schema } from '../schema/types';
 import type { JsonLinesOptions, NoLists, XmlOptions } from './layouts';
 

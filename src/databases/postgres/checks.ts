@@ -2,7 +2,7 @@
 import { printType } from '../../schema/text';
 import { isSized, unboundedLob, type ColumnType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
-import { invalidValue, wouldChange, type FieldCheck, type Verdict } from '../../schema/values/verdict';
+import { checkText, invalidValue, wouldChange, type FieldCheck, type Verdict } from '../../schema/values/verdict';
 import { MAX_NAME_BYTES, typeFromCatalog } from './dialect';
 
 const UUID = /^(?:\{(?:[0-9a-f]{4}-?){7}[0-9a-f]{4}\}|(?:[0-9a-f]{4}-?){7}[0-9a-f]{4})$/i;
@@ -95,7 +95,7 @@ function elementCheck(type: ColumnType): TextCheck | undefined {
     return (text) => ([...text].length <= type.size ? undefined : wouldChange(text, printType(type), 'it is too long'));
   }
   const check = isSized(type) ? undefined : conversion(unboundedLob('clob'), type, false);
-  return check && ((text) => check(Buffer.from(text), 0, Buffer.byteLength(text)));
+  return check && ((text) => checkText(check, text));
 }
 
 /** An interval type drops what is finer than its last field, and rounds seconds to its precision. */

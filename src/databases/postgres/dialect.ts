@@ -1,5 +1,5 @@
 import { UsageError } from '../../errors';
-import type { Column, ColumnType, Schema } from '../../schema/types';
+import { unboundedLob, type Column, type ColumnType, type LobType, type Schema } from '../../schema/types';
 import { isBinary } from '../../schema/types';
 import type { Dialect, StoredColumn } from '../contract';
 import { quoteTable, quoteText, tableElements } from '../sql-text';
@@ -20,12 +20,7 @@ const TYPE_NAME = new RegExp(
 
 /** The column type for a base type, by its name in `pg_type` and its modifier. */
 export function typeFromCatalog(name: string, modifier: number): ColumnType {
-  const lob = (kind: 'clob' | 'blob' | 'json' | 'xml'): ColumnType => ({
-    kind,
-    size: MAX_VALUE_BYTES,
-    unit: 'bytes',
-    deferred: false,
-  });
+  const lob = (kind: LobType['kind']): ColumnType => unboundedLob(kind, MAX_VALUE_BYTES);
   switch (name) {
     case 'int2':
       return { kind: 'integer', bytes: 2 };
@@ -130,6 +125,7 @@ export const postgresDialect: Dialect = {
   anyRow: (table) => `SELECT 1 FROM ${quoteTable(table)} LIMIT 1`,
   overridingIdentity: 'OVERRIDING SYSTEM VALUE',
   lockTable: (table) => `LOCK TABLE ${quoteTable(table)} NOWAIT`,
+  sha256: (text) => `encode(sha256(convert_to(${text}, 'UTF8')), 'hex')`,
   createTable(table, schema: Schema<unknown>) {
     checkNames([table.schema, table.name, ...schema.columns.map(({ name }) => name)]);
     return `CREATE TABLE ${quoteTable(table)} ${tableElements(schema, schema.columns.map(columnType))}`;

@@ -7,7 +7,7 @@ import { MAX_ROW_BYTES, isLob, type Schema } from '../../schema/types';
 import { DatabaseError, type ReadOptions, type Selection, type StoredColumn, type TableSelection } from '../contract';
 import { plainScanOf, type PlainScan } from '../plain-scan';
 import { noSuchTable, requireColumn, requireWidth } from '../problems';
-import { bareStatement, hasOrderBy, quoteName, quoteTable, quoteText } from '../sql-text';
+import { bareStatement, hasOrderBy, quoteName, quoteTable, quoteText, tableLabel } from '../sql-text';
 import type { Address } from './address';
 import { describeQuery, describeTable, listTables, type PostgresTable } from './catalog';
 import { Connection } from './connection';
@@ -97,7 +97,7 @@ async function tableSource(
 ): Promise<Source> {
   const table = await describeTable(connection, selection.table);
   if (!table) {
-    const known = (await listTables(connection)).map(({ name }) => [name.schema ?? [], name.name].flat().join('.'));
+    const known = (await listTables(connection)).map(({ name }) => tableLabel(name));
     const remedy = known.length > 0 ? suggestName(selection.table.name, known) : undefined;
     throw noSuchTable(quoteTable(selection.table), connection.address.label, remedy);
   }

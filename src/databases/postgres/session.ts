@@ -12,6 +12,7 @@ import {
   type Table,
   type TableName,
 } from '../contract';
+import { quoteName } from '../sql-text';
 import type { Address } from './address';
 import { describeTable, listTables, withKnownTypes } from './catalog';
 import { Connection } from './connection';
@@ -83,6 +84,13 @@ export class PostgresSession implements Session {
 
   async tableDefinition(table: TableName, schema: Schema<unknown>): Promise<string> {
     return postgresDialect.createTable(table, await withKnownTypes(this.connection, schema));
+  }
+
+  async schemaDefinitions(schemas: readonly string[]): Promise<string[]> {
+    const present = (await this.query('SELECT nspname FROM pg_namespace')).flat();
+    return schemas
+      .filter((name) => !present.includes(name))
+      .map((name) => `CREATE SCHEMA IF NOT EXISTS ${quoteName(name)}`);
   }
 
   openSink(change: Change): Promise<Sink> {

@@ -7,12 +7,12 @@ import { DatabaseError, type Change, type Sink, type StoredColumn, type Table } 
 import { isolateBadRows, type Failure } from '../isolate';
 import { MISSING_ROW, rowsDropped } from '../problems';
 import { quoteName, quoteTable } from '../sql-text';
-import { advanceSequences } from './catalog';
 import type { Connection } from './connection';
 import { CopyEncoder } from './copy-encoder';
 import { copyIn } from './copy-in';
 import { MAX_VALUE_BYTES } from './dialect';
 import { serverErrorOf } from './errors';
+import { advanceSequences } from './sequences';
 import { stagedRoute, type Route } from './staging';
 
 /** The server's default compression takes most of the time of a load of large text. Anyone's own choice is left alone. */

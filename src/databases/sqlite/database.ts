@@ -1,16 +1,11 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { StepContext } from '../../engine/contracts';
 import { UsageError } from '../../errors';
+import { realPath } from '../../formats/files/paths';
 import type { Database, Session } from '../contract';
 import { sqliteDialect } from './dialect';
 
 const MIB = 1024 * 1024;
-
-/** With links followed, so that a file has one name before and after it is made. */
-function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
-}
 
 export function sqliteDatabase(url: string): Database {
   const given = url.replace(/^sqlite:(\/\/)?/i, '');

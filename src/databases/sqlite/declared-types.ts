@@ -1,4 +1,4 @@
-import type { ColumnType, LobType } from '../../schema/types';
+import { unboundedLob, type ColumnType, type LobType } from '../../schema/types';
 
 /** The driver holds a value whole, and takes none longer than the longest JavaScript string. */
 export const MAX_VALUE_BYTES = 536_870_888;
@@ -17,7 +17,7 @@ export function affinityOf(declared: string): Affinity {
 }
 
 export function largest(kind: LobType['kind']): LobType {
-  return { kind, size: MAX_VALUE_BYTES, unit: 'bytes', deferred: false };
+  return unboundedLob(kind, MAX_VALUE_BYTES);
 }
 
 /** What a declared type says of its values; undefined where it says nothing that lobport knows. */

@@ -1,13 +1,11 @@
 // SQLite keeps a column's type as free text, and derives from it only an affinity. lobport reads that text for what
 // its author meant, and writes types that both say what a column holds and have an affinity that keeps every value.
 import { isBinary, type Column, type ColumnType } from '../../schema/types';
+import { SAFE_DIGITS } from '../../schema/values/numbers';
 import { quoteName, quoteTable, quoteText, tableElements } from '../sql-text';
 import type { Dialect } from '../contract';
 import { targetFor } from './affinity';
 import { REAL_OR_NAN } from './declared-types';
-
-/** A double keeps any decimal of this many digits. */
-const DIGITS_OF_A_DOUBLE = 15;
 
 function typeName(type: ColumnType): string {
   if (isBinary(type)) return 'BLOB';
@@ -17,7 +15,7 @@ function typeName(type: ColumnType): string {
     case 'float':
       return REAL_OR_NAN;
     case 'decimal':
-      return `DECIMAL${type.precision > DIGITS_OF_A_DOUBLE ? '_TEXT' : ''}(${type.precision},${type.scale})`;
+      return `DECIMAL${type.precision > SAFE_DIGITS ? '_TEXT' : ''}(${type.precision},${type.scale})`;
     case 'number':
       return 'DECIMAL_TEXT';
     case 'boolean':
@@ -54,6 +52,7 @@ export const sqliteDialect: Dialect = {
   literal: quoteText,
   marker: () => '?',
   anyRow: (table) => `SELECT 1 FROM ${quoteTable(table)} LIMIT 1`,
+  sha256: (text) => `lobport_sha256(${text})`,
   createTable: (table, schema) =>
     `CREATE TABLE ${quoteTable(table)} ${tableElements(schema, schema.columns.map(columnType))}`,
   parameter: (column) => targetFor({ name: column.name, declared: typeName(column.type), notNull: false }, column),

@@ -4,7 +4,7 @@ import { parseSchema } from '../../schema/text';
 import { conversion } from '../../schema/values/checks';
 import { formatItems, formatMoment, momentReader } from '../../schema/values/date-format';
 import { parseMoment, printMoment } from '../../schema/values/times';
-import { shown, wouldChange } from '../../schema/values/verdict';
+import { checkText, shown, wouldChange } from '../../schema/values/verdict';
 import { asSqliteNumber } from './affinity';
 import { largest } from './declared-types';
 
@@ -24,7 +24,7 @@ function castTo(typeName: string, format: string): Cast {
     const moment = read(given) ?? (type.kind === 'date' ? parseMoment(given) : undefined);
     // A cast to DATE is how SQL asks for the day of a timestamp.
     const text = moment ? printMoment(type.kind === 'date' ? { date: moment.date } : moment) : given;
-    const verdict = check?.(Buffer.from(text), 0, Buffer.byteLength(text)) ?? text;
+    const verdict = checkText(check, text) ?? text;
     if (typeof verdict === 'object') {
       return refuse(
         format && !moment ? `${shown(given)} is no ${typeName} in the FORMAT '${format}'` : verdict.message,

@@ -3,6 +3,7 @@ import type Sqlite from 'better-sqlite3';
 import { isSized, type ColumnType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
 import { SAFE_DIGITS, floatText } from '../../schema/values/numbers';
+import { checkText } from '../../schema/values/verdict';
 import { REAL_OR_NAN, largest, meaningOf } from './declared-types';
 
 type StorageClass = 'blob' | 'integer' | 'real' | 'text';
@@ -20,7 +21,7 @@ export function inferTypes(db: Sqlite.Database, withRows: string, declarations: 
   const checks = meanings.map((meaning) => meaning && conversion(largest('clob'), meaning, false));
   db.function('lobport_fits', { safeIntegers: true }, (column, value) => {
     const text = typeof value === 'number' ? floatText(value) : String(value);
-    const verdict = checks[Number(column)]?.(Buffer.from(text), 0, Buffer.byteLength(text));
+    const verdict = checkText(checks[Number(column)], text);
     // Text that would be spelled anew does not fit: the spelling is part of it.
     return BigInt(
       verdict === undefined || verdict === text || (typeof verdict === 'string' && typeof value === 'number'),

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
 import type { Reading } from '../../engine/contracts';
-import { UsageError } from '../../errors';
+import { notFound } from '../../errors';
 import { namesOf, suggestName } from '../../schema/names';
 import type { Column, Schema } from '../../schema/types';
 import type { ReadOptions, Selection, TableSelection } from '../contract';
@@ -35,13 +35,7 @@ export function snapshotReadings(path: string): void {
 }
 
 export function read(path: string, selection: Selection, options: ReadOptions): Reading {
-  if (!existsSync(path)) {
-    throw new UsageError({
-      code: 'FILE_NOT_FOUND',
-      message: `There is no database file ${path}.`,
-      remedy: 'Check the path.',
-    });
-  }
+  if (!existsSync(path)) throw notFound(`database file ${path}`);
   const file = SqliteFile.open(path);
   try {
     const source = file.run((db) =>

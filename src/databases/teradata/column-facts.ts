@@ -1,6 +1,13 @@
 // The driver's description of a result column as a column of lobport's. It serves tables, views and queries alike.
 import { parseSchema } from '../../schema/text';
-import { isBinary, isSized, unboundedLob, type ColumnType } from '../../schema/types';
+import {
+  MAX_DECIMAL_DIGITS,
+  MAX_FRACTION_DIGITS,
+  isBinary,
+  isSized,
+  unboundedLob,
+  type ColumnType,
+} from '../../schema/types';
 import type { StoredColumn } from '../contract';
 import { sqlType } from './dialect';
 import type { ColumnFacts } from './driver';
@@ -8,8 +15,6 @@ import { brokenAssumption } from './errors';
 import { valueCheck } from './value-checks';
 
 const LATIN = 1;
-const MAX_DIGITS = 38;
-const MAX_FRACTION_DIGITS = 6;
 const SIMPLE_TYPES = /^(BYTEINT|SMALLINT|INTEGER|BIGINT|FLOAT|DATE)$/;
 const SIZED_TYPES = /^(?:LONG )?(CHAR|VARCHAR|CLOB|JSON|BYTE|VARBYTE|BLOB)$/;
 const TIME_TYPES = /^(PERIOD\()?(DATE|TIME|TIMESTAMP)( WITH TIME ZONE)?\)?$/;
@@ -30,8 +35,8 @@ function typeOf(facts: ColumnFacts): ColumnType {
   if (name === 'DECIMAL') return { kind: 'decimal', precision, scale };
   if (name === 'NUMBER') {
     // A NUMBER with no scale is described with digits that no declaration can have, or with none.
-    const hasPrecision = precision >= 1 && precision <= MAX_DIGITS;
-    if (scale < 0 || scale > MAX_DIGITS || (!hasPrecision && scale === 0)) return { kind: 'number' };
+    const hasPrecision = precision >= 1 && precision <= MAX_DECIMAL_DIGITS;
+    if (scale < 0 || scale > MAX_DECIMAL_DIGITS || (!hasPrecision && scale === 0)) return { kind: 'number' };
     return { kind: 'number', ...(hasPrecision && { precision }), scale };
   }
   if (name === 'XML') return unboundedLob('xml');

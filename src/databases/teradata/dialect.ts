@@ -1,6 +1,14 @@
 import { UsageError } from '../../errors';
 import { printType } from '../../schema/text';
-import { MAX_LOB_BYTES, MAX_STRING_BYTES, isBinary, isSized, type Column, type ColumnType } from '../../schema/types';
+import {
+  MAX_DECIMAL_DIGITS,
+  MAX_LOB_BYTES,
+  MAX_STRING_BYTES,
+  isBinary,
+  isSized,
+  type Column,
+  type ColumnType,
+} from '../../schema/types';
 import type { Dialect, StoredColumn } from '../contract';
 import { quoteTable, quoteText, tableElements } from '../sql-text';
 import { valueCheck } from './value-checks';
@@ -10,7 +18,6 @@ const MAX_VARCHAR_UNITS = MAX_STRING_BYTES / 2;
 const MAX_CLOB_UNITS = MAX_LOB_BYTES / 2;
 /** No index can hold a LOB, so a key of unbounded text or bytes gets this size, and a longer one is a bad row. */
 const UNBOUNDED_KEY_SIZE = 2000;
-const MAX_DIGITS = 38;
 const MAX_NAME_CHARACTERS = 128;
 
 /** The shapes that `sqlType` gives. A schema file may come from anyone, so nothing else goes into SQL. */
@@ -51,8 +58,8 @@ function storageOf(type: ColumnType, isKey = false): ColumnType {
     case 'period':
       return type.of.kind === 'date' ? { kind: 'period', of: { kind: 'date' } } : type;
     case 'number': {
-      const { precision = MAX_DIGITS, scale = 0 } = type;
-      const fits = precision <= MAX_DIGITS && scale >= 0 && scale <= precision;
+      const { precision = MAX_DECIMAL_DIGITS, scale = 0 } = type;
+      const fits = precision <= MAX_DECIMAL_DIGITS && scale >= 0 && scale <= precision;
       return fits ? type : sized(precision + Math.abs(scale) + '-0.'.length);
     }
     case 'opaque':
@@ -82,6 +89,7 @@ export const teradataDialect: Dialect = {
   marker: () => '?',
   anyRow: (table) => `SELECT TOP 1 1 FROM ${quoteTable(table)}`,
   lockTable: (table) => `LOCKING TABLE ${quoteTable(table)} FOR EXCLUSIVE NOWAIT`,
+  treatsLobsApart: true,
   createTable(table, schema) {
     checkNames([table.schema, table.name, ...schema.columns.map(({ name }) => name)]);
     const key = schema.primaryKey ?? [];

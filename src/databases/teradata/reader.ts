@@ -1,6 +1,6 @@
 import type { Batch } from '../../engine/batch';
 import type { Reading, StepContext } from '../../engine/contracts';
-import { finding } from '../../errors';
+import { note } from '../../errors';
 import { namesOf } from '../../schema/names';
 import { isLob, type Column, type Schema } from '../../schema/types';
 import { DatabaseError, type ReadOptions, type Selection, type TableSelection } from '../contract';
@@ -127,7 +127,7 @@ async function startFastExport(connection: Connection, query: string, context: S
     noteFallback(context, 'FastExport', warnings ? gist(warnings) : 'The driver chose not to use it.');
   } else if (warnings) {
     const message = `FastExport says: ${gist(warnings)}`;
-    context.notify(finding('note', { code: 'DRIVER_WARNING', message, remedy: 'Nothing needs doing.' }));
+    context.notify(note('DRIVER_WARNING', message));
   }
   return true;
 }

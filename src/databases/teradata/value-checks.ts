@@ -1,11 +1,16 @@
 // Values that lobport's types hold and Teradata's would refuse or change.
 import { printType } from '../../schema/text';
-import type { ColumnType, DateType, IntervalType, TimeType } from '../../schema/types';
+import {
+  MAX_DECIMAL_DIGITS,
+  type ColumnType,
+  type DateType,
+  type IntervalType,
+  type TimeType,
+} from '../../schema/types';
 import { normalDecimal } from '../../schema/values/numbers';
 import { momentCheck } from '../../schema/values/times';
-import { invalidValue, wouldChange, type FieldCheck, type Verdict } from '../../schema/values/verdict';
+import { checkText, invalidValue, wouldChange, type FieldCheck, type Verdict } from '../../schema/values/verdict';
 
-const MAX_DIGITS = 38;
 /** NUMBER reaches from 1E-130 to just under 1E126. */
 const NUMBER_RANGE = /^-?(?:0|[1-9]\d{0,125}(?:\.\d+)?|0\.0{0,129}[1-9]\d*)$/;
 const MOMENT_RANGE =
@@ -25,9 +30,11 @@ export function valueCheck(type: ColumnType, isUppercase = false): FieldCheck | 
     case 'decimal':
       return refusing('Teradata has no such number', (text) => !Number.isFinite(Number(text)));
     case 'number':
-      return refusing(`it is out of range, or has more than ${MAX_DIGITS} digits`, (text) => {
+      return refusing(`it is out of range, or has more than ${MAX_DECIMAL_DIGITS} digits`, (text) => {
         const normal = normalDecimal(text) ?? '';
-        return !NUMBER_RANGE.test(normal) || normal.replace(/\D/g, '').replace(/^0+|0+$/g, '').length > MAX_DIGITS;
+        return (
+          !NUMBER_RANGE.test(normal) || normal.replace(/\D/g, '').replace(/^0+|0+$/g, '').length > MAX_DECIMAL_DIGITS
+        );
       });
     case 'date':
     case 'time':
@@ -69,7 +76,7 @@ function periodCheck(of: DateType | TimeType): FieldCheck {
   return (bytes, start, end): Verdict => {
     const text = bytes.toString('utf8', start, end);
     const written = text.replace(/^\('(.*)', ?'(.*)'\)$/, '$1,$2').split(',');
-    const bounds = written.map((bound) => check(Buffer.from(bound), 0, Buffer.byteLength(bound)) ?? bound);
+    const bounds = written.map((bound) => checkText(check, bound) ?? bound);
     const problem = bounds.find((bound) => typeof bound !== 'string');
     if (problem) return problem;
     const exact = bounds as string[];

@@ -1,7 +1,6 @@
-import { dirname } from 'node:path';
 import type Sqlite from 'better-sqlite3';
 import type { TempFiles } from '../../lobs/temp-files';
-import { openScratchDatabase, removeScratchDatabase } from '../scratch-database';
+import { openScratchDatabase, removeScratchDatabase, sorting } from '../scratch-database';
 import type { ByteList } from './byte-list';
 import type { KeyedTable, Matches, Page } from './table';
 
@@ -63,14 +62,7 @@ export class DiskTable implements KeyedTable {
   }
 
   index(): void {
-    const { db } = this;
-    // The sort's own files belong in the run's folder too. The setting is the whole process's, so it is put back.
-    db.exec(`COMMIT; PRAGMA temp_store_directory = '${dirname(db.name).replaceAll("'", "''")}'`);
-    try {
-      db.exec('CREATE INDEX by_key ON keys (key)');
-    } finally {
-      db.exec("PRAGMA temp_store_directory = ''");
-    }
+    sorting(this.db.exec('COMMIT'), () => this.db.exec('CREATE INDEX by_key ON keys (key)'));
   }
 
   contains(keys: ByteList): Uint8Array {

@@ -7,7 +7,7 @@ import type { Batch } from '../batch';
 import { OpenBranch } from '../branch';
 import { Conformer } from '../conform';
 import type { Branch, Outcome, Producer, StepContext } from '../contracts';
-import { InvalidJobError, checkMeeting, isError } from '../validate';
+import { checkMeeting, requireValid } from '../validate';
 import { MOST_ITEMS } from './byte-list';
 
 /** The sources that each run has used up. */
@@ -37,7 +37,7 @@ export class Side {
         side.opened.map(({ schema }) => schema),
         [],
       );
-      if (findings.some(isError)) throw new InvalidJobError(findings);
+      requireValid(findings);
       return side;
     } catch (error) {
       await side.close();

@@ -1,6 +1,6 @@
 import { countCharacters } from '../../lobs/text-facts';
 import { fieldBytes } from '../../schema/row-size';
-import { MAX_LOB_BYTES, isBinary, type ColumnType, type StringType } from '../../schema/types';
+import { MAX_LOB_BYTES, isBinary, mostBytes, type ColumnType, type StringType } from '../../schema/types';
 import { SPACE, appendFill, type Layout } from './layout';
 import { BOOLEAN_LAYOUT, FLOAT_LAYOUT, NUMBER_LAYOUT, scaledLayout } from './numbers';
 import type { TextCoding } from './single-byte';
@@ -40,8 +40,8 @@ export function layoutOf(type: ColumnType, coding?: TextCoding): Layout {
     case 'blob':
     case 'json':
     case 'xml': {
-      const mostBytes = Math.min(MAX_LOB_BYTES, type.size * (type.unit === 'characters' ? 4 : 1));
-      return type.deferred ? VARYING_LAYOUT : { prefix: 8, width: mostBytes + LOB_MARGIN, ...text };
+      const width = Math.min(MAX_LOB_BYTES, mostBytes(type)) + LOB_MARGIN;
+      return type.deferred ? VARYING_LAYOUT : { prefix: 8, width, ...text };
     }
     default:
       return { ...VARYING_LAYOUT, ...text };

@@ -4,7 +4,7 @@ import { fieldBytes } from '../../schema/row-size';
 import { printType } from '../../schema/text';
 import type { DateType, IntervalType, TimeType } from '../../schema/types';
 import { momentCheck, parseMoment, printMoment, readPair, type Moment } from '../../schema/values/times';
-import { invalidValue, isDigit, shown } from '../../schema/values/verdict';
+import { checkText, invalidValue, isDigit, shown } from '../../schema/values/verdict';
 import { SPACE, appendFill, notRepresentable, tooWide, type Layout } from './layout';
 
 const ZERO = 0x30;
@@ -108,7 +108,7 @@ export function periodLayout(of: DateType | TimeType): Layout {
   const check = momentCheck(of);
   const invalid = (text: string): Problem => invalidValue(text, printType(type), 'Write it as BEGIN,END.');
   const exactly = (text: string): string | undefined => {
-    const verdict = check(Buffer.from(text), 0, Buffer.byteLength(text)) ?? text;
+    const verdict = checkText(check, text) ?? text;
     return typeof verdict === 'string' ? verdict : undefined;
   };
   return {

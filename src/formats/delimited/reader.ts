@@ -1,9 +1,17 @@
 import { NULL_LENGTH, type Batch, type Fault } from '../../engine/batch';
 import { BatchIndex, READ_BYTES, READ_FIELDS } from '../../engine/batch-builder';
-import { LobportError, UsageError, finding, grouped, type Problem } from '../../errors';
+import { LobportError, UsageError, grouped, note, type Problem } from '../../errors';
 import { Lob } from '../../lobs/lob';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
-import { MAX_LOB_BYTES, isBinary, isDeferred, isFreeForm, isSized, type ColumnType } from '../../schema/types';
+import {
+  MAX_LOB_BYTES,
+  isBinary,
+  isDeferred,
+  isFreeForm,
+  isSized,
+  mostBytes,
+  type ColumnType,
+} from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
 import type { InputWindow } from '../files/input';
 import { faultIn, type ReadRequest } from '../format';
@@ -45,7 +53,7 @@ const CR_LINE_ENDS: Problem = {
 
 function mostFieldBytes(type: ColumnType | undefined): number {
   if (!type || !isFreeForm(type) || isDeferred(type)) return RUNAWAY_MARGIN;
-  const bytes = isSized(type) ? type.size * (type.unit === 'characters' ? 4 : 1) : MAX_LOB_BYTES;
+  const bytes = isSized(type) ? mostBytes(type) : MAX_LOB_BYTES;
   return Math.min(bytes, MAX_LOB_BYTES) * (isBinary(type) ? 2 : 1) + RUNAWAY_MARGIN;
 }
 
@@ -102,7 +110,7 @@ export class DelimitedReader {
     if (this.blankLines > 0) {
       const message = `${grouped(this.blankLines)} blank ${this.blankLines === 1 ? 'line was' : 'lines were'} skipped.`;
       const place = { file: source };
-      context.notify(finding('note', { code: 'LINES_SKIPPED', message, remedy: 'Nothing needs doing.', place }));
+      context.notify(note('LINES_SKIPPED', message, place));
     }
   }
 

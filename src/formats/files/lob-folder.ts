@@ -3,7 +3,7 @@ import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import type { LobFileNaming } from '../../engine/contracts';
 import type { Lob } from '../../lobs/lob';
 import type { Column } from '../../schema/types';
-import { isInside } from './locators';
+import { isInside } from './paths';
 
 const FILES_PER_FOLDER = 2000;
 const LONGEST_NAME_PART = 40;

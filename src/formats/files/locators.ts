@@ -1,13 +1,10 @@
 import { lstatSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { codeOf, type Problem } from '../../errors';
 import { Lob } from '../../lobs/lob';
 import { MAX_LOCATOR_BYTES } from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
-
-export function isInside(folder: string, path: string): boolean {
-  return path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-}
+import { isInside } from './paths';
 
 /**
  * Opens the LOB files that a data file names, relative to `base`. A data file may come from anyone, so a name must

@@ -10,7 +10,7 @@ import { Lob } from '../../lobs/lob';
 import { LARGEST_IN_MEMORY } from '../../lobs/temp-files';
 import type { Schema } from '../../schema/types';
 import { toUtf8 } from '../files/encodings';
-import { isInside } from '../files/locators';
+import { isInside } from '../files/paths';
 import { sortedNamesIn } from './listing';
 import { printModified } from './modified';
 import { STAGING_FOLDER, type Selection } from './names';

@@ -6,7 +6,7 @@ import { isDead, thisProcess, type Owner } from '../../lobs/owner';
 import { sha256Of } from '../../lobs/sha256';
 import { shown } from '../../schema/values/verdict';
 import { Flusher, flushFolder } from '../files/flush';
-import { isInside } from '../files/locators';
+import { isInside } from '../files/paths';
 import { namesIn } from './listing';
 import { STAGING_FOLDER, badName } from './names';
 

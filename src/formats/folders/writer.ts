@@ -1,9 +1,8 @@
-import { closeSync, openSync, writeFileSync } from 'node:fs';
 import type { Batch } from '../../engine/batch';
 import type { Refusal, Writer } from '../../engine/contracts';
 import { contentAt, valueAt } from '../../engine/field-values';
 import { LobportError } from '../../errors';
-import type { Lob } from '../../lobs/lob';
+import { writeNewFile, type Lob } from '../../lobs/lob';
 import { wholeCharacters } from '../../lobs/text-facts';
 import { fromUtf8 } from '../files/encodings';
 import { notEncodable } from '../files/output';
@@ -28,8 +27,8 @@ export async function folderWriter(folder: StagedFolder, encoding: string): Prom
 
   function save(batch: Batch, row: number, path: string): void {
     const { value: content, kind } = contentAt(batch, row, CONTENT);
-    if (encode && kind !== 'bytes') writePieces(path, encoded(content));
-    else if (saved.has(content)) writePieces(path, content.chunks());
+    if (encode && kind !== 'bytes') writeNewFile(path, encoded(content));
+    else if (saved.has(content)) writeNewFile(path, content.chunks());
     else content.saveAs(path);
     if (content.temporary) saved.add(content);
     const modified = batch.width > MODIFIED ? batch.field(row, MODIFIED) : null;
@@ -49,13 +48,4 @@ export async function folderWriter(folder: StagedFolder, encoding: string): Prom
     commit: () => folder.publish(),
     close: async () => folder.close(),
   };
-}
-
-function writePieces(path: string, pieces: Iterable<Buffer>): void {
-  const fd = openSync(path, 'wx');
-  try {
-    for (const piece of pieces) writeFileSync(fd, piece);
-  } finally {
-    closeSync(fd);
-  }
 }

@@ -1,4 +1,4 @@
-import { UsageError } from '../../errors';
+import { invalidOption } from '../../errors';
 import type { Layout, Outline } from '../nested';
 import { JsonWriter } from './writer';
 
@@ -14,7 +14,7 @@ export function jsonLayout(spec: ObjectSpec, outline: Outline, embedsJson: boole
   const lists = outline.lists.map(({ name }) => name);
   if (value !== undefined && (fields || lists.length > 0)) {
     const message = `A record that is the \`value\` of "${value}" has no place for fields or lists.`;
-    throw new UsageError({ code: 'INVALID_OPTION', message, remedy: 'Use `fields` instead.' });
+    throw invalidOption(message, 'Use `fields` instead.');
   }
   return {
     columns: value === undefined ? fields?.map(([, column]) => column) : [value],

@@ -4,7 +4,7 @@ import { isBinary, isFreeForm, isNumeric, isSized, type ColumnType, type LobType
 import { anyAsText, printAny } from './any-values';
 import { booleanCheck, decimalCheck, floatCheck, integerCheck } from './numbers';
 import { momentCheck } from './times';
-import type { FieldCheck, Verdict } from './verdict';
+import { checkText, type FieldCheck, type Verdict } from './verdict';
 
 const LOWER_T = 0x74;
 
@@ -30,9 +30,7 @@ export function chain(first: FieldCheck | undefined, second: FieldCheck | undefi
   return (bytes, start, end): Verdict => {
     const verdict = first(bytes, start, end);
     if (verdict === undefined) return second(bytes, start, end);
-    return typeof verdict === 'string'
-      ? (second(Buffer.from(verdict), 0, Buffer.byteLength(verdict)) ?? verdict)
-      : verdict;
+    return typeof verdict === 'string' ? (checkText(second, verdict) ?? verdict) : verdict;
   };
 }
 

@@ -5,6 +5,7 @@ import { anyAsText, parseAny } from './any-values';
 import { normalJsonb } from './jsonb';
 import { booleanCheck, nearestSingle, normalDecimal } from './numbers';
 import { epochDay, parseMoment, printMoment } from './times';
+import { checkText } from './verdict';
 
 /** Gives the normal form of a value in its column's exact form; undefined if the value is that already. */
 export type Normalizer = (text: string) => string | Buffer | undefined;
@@ -64,8 +65,7 @@ function normalNumber(text: string): string | undefined {
 }
 
 function normalBoolean(text: string): string | undefined {
-  const bytes = Buffer.from(normalNumber(text) ?? text);
-  const verdict = booleanCheck(bytes, 0, bytes.length);
+  const verdict = checkText(booleanCheck, normalNumber(text) ?? text);
   return typeof verdict === 'string' ? verdict : undefined;
 }
 

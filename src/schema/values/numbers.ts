@@ -8,7 +8,7 @@ import { invalidValue, isDigit, wouldChange, type FieldCheck, type Verdict } fro
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
-/** Every integer of this many digits is exact as a double. */
+/** A double keeps any integer or decimal of this many digits. */
 export const SAFE_DIGITS = 15;
 /** PostgreSQL's own limit on digits before the point, which keeps `1e999999999` from filling memory. */
 const MAX_EXPONENT = 131_072;

@@ -6,6 +6,12 @@ export type Verdict = undefined | string | Problem;
 /** Judges the field at `bytes[start..end)`, which is not NULL. */
 export type FieldCheck = (bytes: Buffer, start: number, end: number) => Verdict;
 
+/** Judges a value that is at hand as text. */
+export function checkText(check: FieldCheck | undefined, text: string): Verdict {
+  const bytes = Buffer.from(text);
+  return check?.(bytes, 0, bytes.length);
+}
+
 const LONGEST_SHOWN = 60;
 
 /** A value as a message shows it. */

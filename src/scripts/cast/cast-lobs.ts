@@ -6,8 +6,9 @@ import { parseTableName, quoteName, quoteTable } from '../../databases/sql-text'
 import { sqliteDialect } from '../../databases/sqlite/dialect';
 import { teradataDialect } from '../../databases/teradata/dialect';
 import { withContext } from '../../engine/run';
-import { InvalidJobError, isError } from '../../engine/validate';
-import { findingsOf, invalidOption, openDatabase } from '../../operators/options';
+import { requireValid } from '../../engine/validate';
+import { invalidOption } from '../../errors';
+import { openDatabase, parseOptions } from '../../operators/options';
 import { inferSchema } from '../../operators/table-producer';
 import { adviseRoute, type RouteAdvice } from '../../schema/casts/advice';
 import { measureLengths } from '../../schema/casts/lengths';
@@ -16,7 +17,7 @@ import type { CastSource } from '../../schema/casts/sql';
 import { namesOf } from '../../schema/names';
 import { checkSchema } from '../../schema/rules';
 import { parseSchema } from '../../schema/text';
-import type { Schema } from '../../schema/types';
+import { DIALECT_NAMES, type DialectName, type Schema } from '../../schema/types';
 
 export interface CastPlan extends Casts {
   readonly advice: RouteAdvice;
@@ -41,7 +42,11 @@ export interface MeasuredCastOptions {
   readonly signal?: AbortSignal;
 }
 
-const DIALECTS = [teradataDialect, postgresDialect, sqliteDialect];
+const DIALECTS: Record<DialectName, Dialect> = {
+  teradata: teradataDialect,
+  postgres: postgresDialect,
+  sqlite: sqliteDialect,
+};
 
 const castOptions = z.strictObject({
   table: z.string().min(1),
@@ -65,7 +70,7 @@ export function castLobs(
   options: CastOptions | MeasuredCastOptions,
 ): CastPlan | Promise<CastPlan> {
   if ('database' in options && options.database !== undefined) return castMeasured(given, options);
-  const { table, dialect: name = 'teradata' } = checked(options);
+  const { table, dialect: name = 'teradata' } = parseOptions(castOptions, options);
   if (given === undefined) {
     throw invalidOption('There is neither a schema nor a database to take one from.', 'Give one of the two.');
   }
@@ -75,7 +80,7 @@ export function castLobs(
 }
 
 async function castMeasured(given: GivenSchema | undefined, options: MeasuredCastOptions): Promise<CastPlan> {
-  const { table, headroom, signal, dialect } = checked(options);
+  const { table, headroom, signal, dialect } = parseOptions(castOptions, options);
   const database = openDatabase(options.database);
   if (dialect !== undefined && dialectNamed(dialect).name !== database.dialect.name) {
     throw invalidOption('The dialect is not that of the database.', 'Leave the dialect out.');
@@ -105,24 +110,18 @@ async function castMeasured(given: GivenSchema | undefined, options: MeasuredCas
   });
 }
 
-function checked(options: unknown): z.output<typeof castOptions> {
-  const parsed = castOptions.safeParse(options);
-  if (parsed.success) return parsed.data;
-  throw new InvalidJobError(findingsOf(parsed.error, Object.keys(castOptions.shape), 'option'));
-}
-
 function checkedSchema(given: GivenSchema): Schema<unknown> {
   const schema = typeof given === 'string' ? parseSchema(given) : given;
   const findings = checkSchema(schema, { deferOverflow: true });
-  if (findings.some(isError)) throw new InvalidJobError(findings);
+  requireValid(findings);
   return schema;
 }
 
 function dialectNamed(nameOrUrl: string): Dialect {
   if (nameOrUrl.includes(':')) return openDatabase(nameOrUrl).dialect;
-  const dialect = DIALECTS.find(({ name }) => name === nameOrUrl);
+  const dialect = Object.values(DIALECTS).find(({ name }) => name === nameOrUrl);
   if (dialect) return dialect;
-  throw invalidOption(`There is no dialect ${nameOrUrl}.`, `Use one of: ${namesOf(DIALECTS).join(', ')}.`);
+  throw invalidOption(`There is no dialect ${nameOrUrl}.`, `Use one of: ${DIALECT_NAMES.join(', ')}.`);
 }
 
 function sourceOf(dialect: Dialect, table: string, storedName = (name: string): string => name): CastSource {

@@ -1,7 +1,7 @@
 // The flags that say which job is meant, and the loading of it.
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Job } from '../../engine/job';
-import { UsageError } from '../../errors';
+import { invalidOption } from '../../errors';
 import { kindOfFile, readTextFile } from '../text-file';
 import type { ScriptOptions } from '../tpt/load';
 import { parseAssignments, parseVariablesFile } from '../variables';
@@ -53,7 +53,7 @@ function encodingLabel(name: string): string {
 export function readJobFile(argument: string | undefined, flags: JobFlags): JobFile {
   const file = flags.file ?? argument;
   if (file === undefined || (flags.file !== undefined && argument !== undefined)) {
-    throw wrongFlag('Exactly one file is needed.', 'Name it after the command, or with -f.');
+    throw invalidOption('Exactly one file is needed.', 'Name it after the command, or with -f.');
   }
   const text = readTextFile(file, flags.encoding);
   return { file, text, kind: kindOfFile(file, text) };
@@ -70,7 +70,10 @@ export function scriptOptionsFrom(flags: JobFlags): ScriptOptions {
 
 export async function loadJob({ file, kind }: JobFile, flags: JobFlags): Promise<Job> {
   if (kind === 'schema') {
-    throw wrongFlag(`${file} is not a job.`, 'A TPT script has DEFINE JOB, and a module `export default defineJob`.');
+    throw invalidOption(
+      `${file} is not a job.`,
+      'A TPT script has DEFINE JOB, and a module `export default defineJob`.',
+    );
   }
   if (kind === 'script') return (await import('../tpt/load')).loadScript(file, scriptOptionsFrom(flags));
   const fromFiles = (flags.variablesFile ?? []).map((path) => parseVariablesFile(readTextFile(path, flags.encoding)));
@@ -90,11 +93,7 @@ function databaseVariables(declared: readonly string[], flags: JobFlags): Record
     const pattern = flag === 'database' ? /^(database|(source|target)Database\d*)$/ : new RegExp(`^${flag}\\d*$`);
     const names = declared.filter((name) => pattern.test(name));
     if (names.length > 0) return names.map((name) => [name, url] as const);
-    throw wrongFlag(`The job has no variable "${flag}" for that flag to set.`, 'Set its own with -u NAME=URL.');
+    throw invalidOption(`The job has no variable "${flag}" for that flag to set.`, 'Set its own with -u NAME=URL.');
   });
   return Object.fromEntries(entries);
-}
-
-export function wrongFlag(message: string, remedy: string): UsageError {
-  return new UsageError({ code: 'INVALID_OPTION', message, remedy });
 }

@@ -1,6 +1,6 @@
 // Everything that the command prints goes through here, so that no password can be part of it.
 import { inspect } from 'node:util';
-import { grouped, type Finding, type Place } from '../../errors';
+import { NOTHING_TO_DO, grouped, type Finding, type Place } from '../../errors';
 import { withoutPasswords } from '../secrets';
 
 /** The flags that every command has. */
@@ -54,7 +54,7 @@ export function describePlace({ step, operator, file, line, row, column }: Place
 
 export function describeFinding({ severity, code, message, remedy, place }: Finding): string {
   const where = describePlace(place);
-  const lines = [...message.split('\n'), ...(remedy === 'Nothing needs doing.' ? [] : [remedy])];
+  const lines = [...message.split('\n'), ...(remedy === NOTHING_TO_DO ? [] : [remedy])];
   return [`${severity} ${code}${where && ` at ${where}`}`, ...lines.map((line) => `  ${line}`)].join('\n');
 }
 

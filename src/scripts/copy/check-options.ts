@@ -1,6 +1,6 @@
 // An option that cannot apply to the two sides is refused, since whoever gave it expects it to do something.
+import { invalidOption } from '../../errors';
 import { isStream } from '../../formats/files/publication';
-import { invalidOption } from '../../operators/options';
 import { COPY_MODES, type TransferOptions } from './copy-options';
 import type { Endpoint } from './endpoints';
 

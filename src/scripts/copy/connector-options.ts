@@ -1,5 +1,5 @@
+import { invalidOption } from '../../errors';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
-import { invalidOption } from '../../operators/options';
 import type { FileOptions } from './source-options';
 
 const OTHER_KINDS = /\.(xlsx?|ods|parquet|avro|orc|jsonl?|ndjson|xml|zip|sql)(\.gz)?$/i;

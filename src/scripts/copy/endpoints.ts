@@ -1,18 +1,19 @@
 // What SOURCE and TARGET stand for, and how the rows of each kind are read.
 import { statSync } from 'node:fs';
 import { UNKNOWN_DATABASE, databaseAt } from '../../databases/open';
+import { tableLabel } from '../../databases/sql-text';
 import { OpenBranch } from '../../engine/branch';
 import type { Branch, Producer, StepContext } from '../../engine/contracts';
-import { InvalidJobError, isError } from '../../engine/validate';
-import { UsageError } from '../../errors';
+import { requireValid } from '../../engine/validate';
+import { UsageError, invalidOption } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
 import { Files } from '../../operators/files';
-import { invalidOption, openDatabase } from '../../operators/options';
+import { openDatabase } from '../../operators/options';
 import { Selector } from '../../operators/selector';
 import { fileSource } from './file-source';
 import { readSchema } from './sidecar';
 import type { SourceOptions } from './source-options';
-import { tableLabel, tablesInOrder } from './tables';
+import { tablesInOrder } from './tables';
 
 const MOST_LISTED = 20;
 
@@ -67,7 +68,7 @@ export async function sourceProducer(
 
 export function asProducer(branch: Branch): Producer<unknown> {
   const { producer, transforms } = branch;
-  if (producer.findings.some(isError)) throw new InvalidJobError(producer.findings);
+  requireValid(producer.findings);
   if (transforms.length === 0) return producer;
   return {
     ...producer,

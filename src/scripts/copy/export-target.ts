@@ -6,7 +6,7 @@ import { isStream } from '../../formats/files/publication';
 import { DataConnector } from '../../operators/data-connector';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
 import { indexOfName, namesOf } from '../../schema/names';
-import { MAX_STRING_BYTES, isDeferred, isLob, isSized, type Column, type Schema } from '../../schema/types';
+import { MAX_STRING_BYTES, isDeferred, isLob, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
 import { connectorOptions, isDelimited } from './connector-options';
 import type { TransferOptions } from './copy-options';
 import { readLayout } from './read-layout';
@@ -77,7 +77,7 @@ interface Shape {
 }
 
 function mayBeLarge(type: Column['type']): boolean {
-  return isSized(type) && type.size * (type.unit === 'characters' ? 4 : 1) > MAX_STRING_BYTES;
+  return isSized(type) && mostBytes(type) > MAX_STRING_BYTES;
 }
 
 function deferring(schema: Schema<unknown>, isFiled: (column: Column) => boolean): Schema<unknown> {

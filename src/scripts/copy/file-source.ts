@@ -2,11 +2,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Branch, Producer, StepContext } from '../../engine/contracts';
-import { InvalidJobError, isError } from '../../engine/validate';
-import { UsageError, finding } from '../../errors';
+import { requireValid } from '../../engine/validate';
+import { UsageError, finding, invalidOption, notFound } from '../../errors';
 import { STANDARD_STREAM, matchFiles } from '../../formats/files/input';
 import { DataConnector } from '../../operators/data-connector';
-import { invalidOption } from '../../operators/options';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
 import { isBinary, isLob, unboundedLob, type Column, type Schema } from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
@@ -32,10 +31,7 @@ interface Preview {
 
 export async function fileSource(path: string, options: SourceOptions, context: StepContext): Promise<Branch> {
   const files = matchFiles(path);
-  if (files.length === 0) {
-    const remedy = `Check the path. It is relative to ${process.cwd()}.`;
-    throw new UsageError({ code: 'FILE_NOT_FOUND', message: `There is no file ${path}.`, remedy });
-  }
+  if (files.length === 0) throw notFound(`file ${path}`);
   const declared = readSchema(options.schema) ?? (path === STANDARD_STREAM ? undefined : sharedSchema(files));
   const branchOf = (schema: Schema<unknown>, settled: SourceOptions, hasSpare = false): Branch => {
     const { read, transforms } = withSpellings(schema, options);
@@ -82,7 +78,7 @@ export async function fileSource(path: string, options: SourceOptions, context: 
 function producerOf(fileName: string, schema: Schema<unknown>, options: SourceOptions): Producer<unknown> {
   const rules = { skipRows: options.skipRows, trimColumns: options.trim ? 'both' : undefined } as const;
   const producer = DataConnector.producer({ ...connectorOptions(fileName, options), ...rules, schema });
-  if (producer.findings.some(isError)) throw new InvalidJobError(producer.findings);
+  requireValid(producer.findings);
   return producer;
 }
 

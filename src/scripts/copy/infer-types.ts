@@ -1,15 +1,14 @@
 // Types for a file that has only text. A column gets one only if every value in the file is already in that type's
 // exact form, so that no row can fail and no value comes back spelled otherwise.
 import { NULL_LENGTH, type Batch } from '../../engine/batch';
-import { unboundedLob, type Column, type ColumnType } from '../../schema/types';
+import { MAX_DECIMAL_DIGITS, unboundedLob, type Column, type ColumnType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
+import { SAFE_DIGITS } from '../../schema/values/numbers';
 import { isDigit, type FieldCheck } from '../../schema/values/verdict';
 import type { SourceOptions, Spellings } from './source-options';
 import { respelling } from './spellings';
 
 const [MINUS, POINT, ZERO] = [0x2d, 0x2e, 0x30];
-const DIGITS_OF_A_DOUBLE = 15;
-const MOST_DECIMAL_DIGITS = 38;
 /** Longer runs of digits are names of things, and not quantities. */
 const LONGEST_TYPED = 40;
 /** A VARCHAR is given room to spare, and at this size still fits whatever its characters are. */
@@ -66,12 +65,12 @@ class NumberCandidate implements Candidate {
     const { scale } = this;
     const digits = this.wholeDigits + scale;
     if (scale === 0 && this.fitsBigint) return { type: BIGINT };
-    if (scale === this.leastScale && digits <= MOST_DECIMAL_DIGITS) {
-      const precision = digits <= DIGITS_OF_A_DOUBLE ? DIGITS_OF_A_DOUBLE : MOST_DECIMAL_DIGITS;
+    if (scale === this.leastScale && digits <= MAX_DECIMAL_DIGITS) {
+      const precision = digits <= SAFE_DIGITS ? SAFE_DIGITS : MAX_DECIMAL_DIGITS;
       return { type: { kind: 'decimal', precision, scale } };
     }
     // SQLite's own numbers keep such values as they are written, and compare as numbers.
-    const suitsSqlite = digits <= DIGITS_OF_A_DOUBLE && !this.hasSpareZero;
+    const suitsSqlite = digits <= SAFE_DIGITS && !this.hasSpareZero;
     return { type: { kind: 'number' }, ...(suitsSqlite && { native: { dialect: 'sqlite', type: 'NUMERIC' } }) };
   }
 }

@@ -1,13 +1,13 @@
 // A copy must not read what it writes.
 import { randomUUID } from 'node:crypto';
-import { existsSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { statSync } from 'node:fs';
+import { relative, resolve, sep } from 'node:path';
 import { withSession, type Database, type TableName } from '../../databases/contract';
 import { is, parseTableName, quoteTable, tableAt, tokenize } from '../../databases/sql-text';
 import type { StepContext } from '../../engine/contracts';
 import { UsageError } from '../../errors';
 import { STANDARD_STREAM, matchFiles } from '../../formats/files/input';
-import { isInside } from '../../formats/files/locators';
+import { isInside, realPath } from '../../formats/files/paths';
 import { openDatabase } from '../../operators/options';
 import type { Endpoint } from './endpoints';
 import type { SourceOptions } from './source-options';
@@ -21,10 +21,6 @@ function ontoItself(what: string, remedy: string): UsageError {
 function pathOf(endpoint: Endpoint): string | undefined {
   if (endpoint.kind === 'database') return /^sqlite:(.*)/s.exec(openDatabase(endpoint.url).label)?.[1];
   return endpoint.path === STANDARD_STREAM ? undefined : realPath(resolve(endpoint.path));
-}
-
-function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
 }
 
 function isSameFile(...paths: [string, string]): boolean {

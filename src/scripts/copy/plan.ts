@@ -2,14 +2,14 @@
 // name, steps and operators, whatever an earlier run has left in the target: that is what lets a copy resume.
 import { basename } from 'node:path';
 import type { Database, Table, TableName } from '../../databases/contract';
-import { parseTableName } from '../../databases/sql-text';
+import { parseTableName, tableLabel } from '../../databases/sql-text';
 import type { Branch, Consumer, StepContext } from '../../engine/contracts';
 import type { Job } from '../../engine/job';
-import { UsageError, type Finding } from '../../errors';
+import { UsageError, invalidOption, type Finding } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
 import { stemOf } from '../../formats/files/lob-folder';
 import { Files } from '../../operators/files';
-import { invalidOption, openDatabase } from '../../operators/options';
+import { openDatabase } from '../../operators/options';
 import { isLob } from '../../schema/types';
 import { checkOptions } from './check-options';
 import type { TransferOptions } from './copy-options';
@@ -112,12 +112,12 @@ async function toTable(
     await refuseSameTable(openDatabase(source.url), options, database, existing.name, context);
   }
   const like = existing && tables.schemaOfTable(existing, options.header !== false);
-  const [prefersVarchar, exclude] = [database.dialect.name === 'teradata', ownFiles(source, target)];
+  const [prefersVarchar, exclude] = [database.dialect.treatsLobsApart, ownFiles(source, target)];
   const branch = await sourceBranch(source, { ...options, like, prefersVarchar, exclude }, context);
   const inBulk = database.bulkLoadsAlone === true && (await suitsBulkLoad(source, existing, options, context));
   const table = tables.tableText(name);
   return {
-    name: tables.tableLabel(name),
+    name: tableLabel(name),
     branch,
     consumer: tableTarget(target.url, table, options, inBulk),
     written: { table },
@@ -181,16 +181,14 @@ async function everyTable(
       remedy: 'Check the URL.',
     });
   }
-  const names = ordered.map((name) =>
-    from.dialect.name === to.dialect.name ? name : { name: tables.tableLabel(name) },
-  );
+  const names = ordered.map((name) => (from.dialect.name === to.dialect.name ? name : { name: tableLabel(name) }));
   // Each step would refuse its own table, but only after the earlier ones had run.
   if (options.mode === undefined && !(await tables.mayBeResumed(to, context))) {
     const filled = await tables.filledTables(to, names, context);
     if (filled.length > 0) {
       throw new UsageError({
         code: 'TABLE_NOT_EMPTY',
-        message: `The target has rows already, in ${filled.map(tables.tableLabel).join(', ')}.`,
+        message: `The target has rows already, in ${filled.map(tableLabel).join(', ')}.`,
         remedy: 'Say what to do with them: --mode append, replace or upsert.',
       });
     }

@@ -1,9 +1,9 @@
 // What `copy --dry-run` shows.
 import { withSession } from '../../databases/contract';
 import { OpenBranch } from '../../engine/branch';
-import type { StepContext, WriteSettings } from '../../engine/contracts';
+import { allOrNothing, type StepContext, type WriteSettings } from '../../engine/contracts';
 import type { Job } from '../../engine/job';
-import { InvalidJobError, checkMeeting, isError, validateJob } from '../../engine/validate';
+import { checkMeeting, requireValid, validateJob } from '../../engine/validate';
 import type { Finding } from '../../errors';
 import { printSchema } from '../../schema/text';
 import type { Schema } from '../../schema/types';
@@ -33,7 +33,7 @@ export interface Preview {
 /** Opens both sides of each step as a run would, and so throws what that would throw before its first row. */
 export async function previewCopy(plan: CopyPlan, job: Job, outer: StepContext): Promise<Preview> {
   const findings = validateJob(job);
-  if (findings.some(isError)) throw new InvalidJobError(findings);
+  requireValid(findings);
   const context = { ...outer, notify: (found: Finding) => void findings.push(found) };
   const steps: StepPreview[] = [];
   for (const leg of plan.legs) {
@@ -48,7 +48,7 @@ async function previewLeg(leg: Leg, { options }: CopyPlan, job: Job, context: St
   const opened = await OpenBranch.open(branch, context);
   await opened.close();
   const findings = checkMeeting([opened.schema], [consumer]);
-  if (findings.some(isError)) throw new InvalidJobError(findings);
+  requireValid(findings);
   const start = table?.exists && (await mayBeResumed(table.database, context)) ? 'resume' : 'fresh';
   const destination = await consumer.open({ schema: opened.schema, start }, context);
   await destination.close(false);
@@ -63,9 +63,7 @@ async function previewLeg(leg: Leg, { options }: CopyPlan, job: Job, context: St
     route: [branch.producer.operator, ...branch.transforms.map((transform) => transform.name), consumer.operator],
     schema: printSchema({ ...schema, inferred: false }),
     ddl: table && !table.exists ? [await definitionOf(table, schema, context)] : [],
-    settings: isAllOrNothing
-      ? { ...destination.settings, instances: 1, commitRows: Infinity, commitBytes: Infinity }
-      : destination.settings,
+    settings: isAllOrNothing ? allOrNothing(destination.settings) : destination.settings,
   };
 }
 

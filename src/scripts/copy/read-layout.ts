@@ -1,7 +1,6 @@
 import type { StepContext } from '../../engine/contracts';
-import { UsageError, finding, grouped } from '../../errors';
+import { UsageError, grouped, invalidOption, note } from '../../errors';
 import { encodingName } from '../../formats/files/encodings';
-import { invalidOption } from '../../operators/options';
 import { namesOf } from '../../schema/names';
 import type { Schema } from '../../schema/types';
 import { defaultDelimiter } from './connector-options';
@@ -52,9 +51,7 @@ export async function readLayout(
   const skipped = layout.titles.length > 0 ? layout.first.index : (skipRows ?? 0);
   if (skipped > 0) {
     const message = `${grouped(skipped)} ${skipped === 1 ? 'line was' : 'lines were'} skipped above line ${layout.first.line}.`;
-    context.notify(
-      finding('note', { code: 'LINES_SKIPPED', message, remedy: 'Nothing needs doing.', place: { file } }),
-    );
+    context.notify(note('LINES_SKIPPED', message, { file }));
   }
   return layout;
 }

@@ -1,7 +1,7 @@
 // Dates, numbers and times whose spelling has more than one reading, put in the exact form as the user's flags say.
 import { Conformer } from '../../engine/conform';
 import type { Transform } from '../../engine/contracts';
-import { invalidOption } from '../../operators/options';
+import { invalidOption } from '../../errors';
 import { isNumeric, unboundedLob, type ColumnType, type Schema } from '../../schema/types';
 import { chain } from '../../schema/values/checks';
 import { parseMoment, printMoment } from '../../schema/values/times';

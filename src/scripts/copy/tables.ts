@@ -21,10 +21,6 @@ export function tableText(table: TableName): string {
   return table.schema === undefined && !/[."]/.test(table.name) ? table.name : quoteTable(table);
 }
 
-export function tableLabel({ schema, name }: TableName): string {
-  return schema === undefined ? name : `${schema}.${name}`;
-}
-
 function isLog(table: TableName, database: Database, { logTable }: StepContext): boolean {
   return (
     table.name === DEFAULT_LOG_TABLE || (!!logTable && table.name === parseTableName(logTable, database.dialect).name)
@@ -69,19 +65,18 @@ export function filledTables(
   });
 }
 
-/** The statements that make those of the tables' schemas that PostgreSQL lacks. */
+/** The statements that make those of the tables' schemas that the database lacks. */
 export async function missingSchemas(
   database: Database,
   tables: readonly TableName[],
   context: StepContext,
 ): Promise<string[]> {
   const schemas = new Set(tables.flatMap(({ schema }) => schema ?? []));
-  if (database.dialect.name !== 'postgres' || schemas.size === 0) return [];
-  const present = await withSession(database.connect(context, 'inspect'), (session) =>
-    session.query('SELECT nspname FROM pg_namespace'),
+  if (schemas.size === 0) return [];
+  return withSession(
+    database.connect(context, 'inspect'),
+    async (session) => (await session.schemaDefinitions?.([...schemas])) ?? [],
   );
-  for (const [name] of present) schemas.delete(name as string);
-  return [...schemas].map((schema) => `CREATE SCHEMA IF NOT EXISTS ${quoteName(schema)}`);
 }
 
 /** Asks a table for the greatest length in each column. */

@@ -1,6 +1,6 @@
 // The attributes of TPT's DataConnector, as options of ours.
 import { dirname, isAbsolute, join } from 'node:path';
-import { finding, type Finding } from '../../errors';
+import { finding, note, type Finding } from '../../errors';
 import { FORMAT_NAMES } from '../../formats/format';
 
 type AttributeValue = string | number | readonly (string | number | null)[];
@@ -105,7 +105,7 @@ class Attributes {
   }
 
   ignored(message: string): void {
-    this.findings.push(finding('note', { code: 'ATTRIBUTE_IGNORED', message, remedy: 'Nothing needs doing.' }));
+    this.findings.push(note('ATTRIBUTE_IGNORED', message));
   }
 }
 

@@ -1,7 +1,8 @@
 // Checks an expression against a schema, and makes a function of a row from it. NULL follows SQL's rules.
+import { requireColumn } from '../../databases/problems';
 import type { Batch } from '../../engine/batch';
 import { UsageError, type Problem } from '../../errors';
-import { indexOfName, namesOf, suggestName } from '../../schema/names';
+import { indexOfName, namesOf } from '../../schema/names';
 import { isLob, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { invalidValue } from '../../schema/values/verdict';
 import { calculate, compareFractions, parseFraction, printFraction, type Fraction } from './fractions';
@@ -49,11 +50,7 @@ const COMPARISONS: Readonly<Record<Comparator, (order: number) => boolean>> = {
 };
 
 export function fieldNamed(name: string, { columns }: Schema<unknown>): number {
-  const names = namesOf(columns);
-  const field = indexOfName(names, name);
-  if (field >= 0) return field;
-  const message = `The rows have no column "${name}".`;
-  throw new UsageError({ code: 'UNKNOWN_COLUMN', message, remedy: suggestName(name, names), place: { column: name } });
+  return requireColumn(namesOf(columns), name, 'The incoming row');
 }
 
 function kindOf(type: ColumnType): 'number' | 'text' {

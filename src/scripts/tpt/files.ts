@@ -1,3 +1,4 @@
+import { NOTHING_TO_DO } from '../../errors';
 import { isDeferred } from '../../schema/types';
 import { dataConnectorOptions } from './data-connector';
 import type { Value } from './job-variables';
@@ -29,7 +30,7 @@ export function fileOptionsOf(scope: Scope, use: OperatorUse, role: 'producer' |
 
   if (role === 'consumer' && (use.instances() ?? 1) > 1) {
     const message = `${use.name} writes one file, and not one for each instance.`;
-    scope.report('note', { code: 'ONE_FILE_WRITTEN', message, remedy: 'Nothing needs doing.' }, use.at);
+    scope.report('note', { code: 'ONE_FILE_WRITTEN', message, remedy: NOTHING_TO_DO }, use.at);
   }
   // $JOBID is the same in every run, so a name that was meant to be new must not replace the last run's file.
   const mustBeNew = role === 'consumer' && options.mode !== 'append' && inPath.some(({ name }) => name === '$JOBID');

@@ -1,5 +1,5 @@
 import type { Producer } from '../../engine/contracts';
-import { InvalidJobError, isError } from '../../engine/validate';
+import { requireValid } from '../../engine/validate';
 import { openDatabase } from '../../operators/options';
 import { Selector } from '../../operators/selector';
 import { MAX_STRING_BYTES, isBinary, isLob, isSized, type ColumnType, type Schema } from '../../schema/types';
@@ -30,7 +30,7 @@ export function withSchemaOf(origin: SchemaOrigin, produce: (schema: Schema) => 
     async open(context, plan) {
       const reading = await model.open(context);
       await reading.close();
-      const losesLobs = origin.bulk === true && openDatabase(database).dialect.name !== 'teradata';
+      const losesLobs = origin.bulk === true && !openDatabase(database).dialect.treatsLobsApart;
       // NOT NULL is left to the target, where a row that breaks it counts against the error limit.
       const columns = reading.schema.columns.map(({ name, type }) => ({
         name,
@@ -38,7 +38,7 @@ export function withSchemaOf(origin: SchemaOrigin, produce: (schema: Schema) => 
         notNull: false,
       }));
       const producer = produce({ columns, inferred: true });
-      if (producer.findings.some(isError)) throw new InvalidJobError(producer.findings);
+      requireValid(producer.findings);
       return producer.open(context, plan);
     },
   };

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Job } from '../../engine/job';
-import { InvalidJobError, isError, validateJob } from '../../engine/validate';
+import { isError, requireValid, validateJob } from '../../engine/validate';
 import { UsageError, finding, type Finding } from '../../errors';
 import { readTextFile } from '../text-file';
 import { buildPlan } from './build';
@@ -37,7 +37,7 @@ export function checkScript(file: string, options: ScriptOptions = {}): Finding[
 export function convertScript(file: string, options: ScriptOptions = {}): { code: string; findings: Finding[] } {
   const plan = planFor(file, options, 'convert');
   const checked = plan.findings.some(isError) ? plan.findings : checkScript(file, { ...options, deferOverflow: true });
-  if (checked.some(isError)) throw new InvalidJobError(checked);
+  requireValid(checked);
   return { code: printPlan(plan, basename(file)), findings: [...plan.findings] };
 }
 

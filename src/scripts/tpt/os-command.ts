@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Step } from '../../engine/job';
-import { LobportError, finding } from '../../errors';
+import { LobportError, note } from '../../errors';
 
 const STANDARD_ERROR = 2;
 
@@ -26,7 +26,7 @@ export function osCommand({ commands, ignoreErrors }: { commands: readonly strin
         if (status === 0) continue;
         const message = `Command ${index + 1} ended with ${killedBy ?? `exit code ${status}`}.`;
         if (!ignoreErrors) throw new LobportError({ code: 'COMMAND_FAILED', message, remedy: 'See its output above.' });
-        context.notify(finding('note', { code: 'ERROR_TOLERATED', message, remedy: 'Nothing needs doing.' }));
+        context.notify(note('ERROR_TOLERATED', message));
       }
     },
   };

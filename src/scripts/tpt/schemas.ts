@@ -1,7 +1,7 @@
 // A script's schemas, as lobport's.
 import { checkSchema } from '../../schema/rules';
 import { printSchema } from '../../schema/text';
-import { MAX_JSON_BYTES, MAX_LOB_BYTES, MAX_STRING_BYTES, isBinary, isLob, isSized } from '../../schema/types';
+import { isBinary, isSized, largestSize } from '../../schema/types';
 import type { Column, ColumnType } from '../../schema/types';
 import type { OperatorUse } from './operator-use';
 import { Call, Named } from './plan';
@@ -37,7 +37,7 @@ export function columnsOf(
 /** A script counts bytes in its own character set, and rows travel as UTF-8. In a binary file, a CHAR's bytes are its width. */
 function sized(type: ColumnType, characterSet = 'ASCII', adjustsUnicode: boolean, inBinaryFile: boolean): ColumnType {
   if (!isSized(type) || isBinary(type) || characterSet === 'ASCII') return type;
-  const most = type.kind === 'json' ? MAX_JSON_BYTES : isLob(type) ? MAX_LOB_BYTES : MAX_STRING_BYTES;
+  const most = largestSize(type);
   const width = BYTES_PER_CHARACTER[characterSet] ?? 1;
   if (type.size >= most) return type;
   const size = Math.min(most, type.size * (adjustsUnicode ? width : 1));

@@ -3,6 +3,7 @@ import type { Dialect } from '../../databases/contract';
 import { databaseAt } from '../../databases/open';
 import { is, parseTableName, quoteTable, tableAt, tokenize } from '../../databases/sql-text';
 import { finding, type Finding } from '../../errors';
+import type { DialectName } from '../../schema/types';
 import { translateCasts } from './translate-sql-casts';
 import { Draft } from './translate-sql-draft';
 import { placeTable, translateCreateTable, translateNames } from './translate-sql-tables';
@@ -10,6 +11,8 @@ import { placeTable, translateCreateTable, translateNames } from './translate-sq
 /** Statements about statistics, locks, transactions and the session, by their first words. */
 const MEANINGLESS =
   /^(COLLECT|RELEASE MLOAD|DROP STAT(S|ISTICS)?|SET (QUERY_BAND|SESSION|ROLE)|DATABASE|DIAGNOSTIC|[BE]T|(BEGIN|END) TRANSACTION|COMMIT) /;
+/** The translation writes SQLite's SQL or else PostgreSQL's, so a new database needs more than an entry here. */
+const IS_TRANSLATED: Record<DialectName, boolean> = { teradata: false, postgres: true, sqlite: true };
 const LOCK_MODES = ['ACCESS', 'READ', 'SHARE', 'WRITE', 'EXCLUSIVE', 'EXCL', 'CHECKSUM'];
 
 /** The statements in `sql`, for the database at a URL. Empty if none means anything there. */
@@ -38,7 +41,7 @@ export function translateTableName(name: string, databaseUrl: string): string {
 
 function foreignDialect(databaseUrl: string): Dialect | undefined {
   const dialect = databaseAt(databaseUrl)?.dialect;
-  return dialect?.name === 'teradata' ? undefined : dialect;
+  return dialect && IS_TRANSLATED[dialect.name] ? dialect : undefined;
 }
 
 function translate(sql: string, dialect: Dialect): Draft[] {

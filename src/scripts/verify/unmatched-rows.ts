@@ -1,6 +1,5 @@
-import { dirname } from 'node:path';
 import type Sqlite from 'better-sqlite3';
-import { quoteText } from '../../databases/sql-text';
+import { openScratchDatabase, removeScratchDatabase, sorting } from '../../engine/scratch-database';
 import type { TempFiles } from '../../lobs/temp-files';
 import { SOURCE, type Side } from './row-prints';
 
@@ -19,6 +18,7 @@ const MEMORY_BYTES = 2 * 1024 * 1024;
 const ENTRY_BYTES = 100;
 const ROWS_PER_INSERT = 64;
 
+const CREATE_UNMATCHED = 'CREATE TABLE unmatched (print TEXT, count INTEGER, row INTEGER)';
 const SURPLUSES = `
   SELECT print, sum(count) AS count,
     iif(sum(count) > 0, min(row) FILTER (WHERE count > 0), min(row) FILTER (WHERE count < 0)) AS row
@@ -56,8 +56,8 @@ export class UnmatchedRows {
     return entry.count * change <= 0;
   }
 
-  async spill(): Promise<Sqlite.Database> {
-    const db = (this.db ??= await this.createFile());
+  spill(): Sqlite.Database {
+    const db = (this.db ??= openScratchDatabase(this.temp).exec(`BEGIN; ${CREATE_UNMATCHED}`));
     const inserting = (rows: number): Sqlite.Statement =>
       db.prepare(`INSERT INTO unmatched VALUES ${Array(rows).fill('(?, ?, ?)').join(', ')}`);
     const insert = inserting(ROWS_PER_INSERT);
@@ -72,21 +72,14 @@ export class UnmatchedRows {
   }
 
   /** What is left once both sides are read, in the order of the prints, so that rows with one key are together. */
-  async surpluses(): Promise<Iterable<Surplus>> {
+  surpluses(): Iterable<Surplus> {
     if (!this.db && this.waiting.size === 0) return [];
-    return (await this.spill()).prepare<[], Surplus>(SURPLUSES).iterate();
+    const db = this.spill().exec('COMMIT');
+    sorting(db, () => db.exec(`CREATE TABLE surpluses AS ${SURPLUSES}`));
+    return db.prepare<[], Surplus>('SELECT * FROM surpluses').iterate();
   }
 
   close(): void {
-    this.db?.exec("PRAGMA temp_store_directory = ''").close();
-  }
-
-  private async createFile(): Promise<Sqlite.Database> {
-    const { default: Database } = await import('better-sqlite3');
-    const path = this.temp.newPath();
-    return new Database(path).unsafeMode(true).exec(`
-      PRAGMA temp_store_directory = ${quoteText(dirname(path))};
-      PRAGMA page_size = 16384; PRAGMA cache_size = -8000; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
-      BEGIN; CREATE TABLE unmatched (print TEXT, count INTEGER, row INTEGER)`);
+    if (this.db) removeScratchDatabase(this.db);
   }
 }

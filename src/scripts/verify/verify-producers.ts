@@ -4,7 +4,7 @@ import { OpenBranch } from '../../engine/branch';
 import type { Producer, StepContext } from '../../engine/contracts';
 import type { Progress } from '../../engine/report';
 import { withContext } from '../../engine/run';
-import { InvalidJobError, isError } from '../../engine/validate';
+import { isError, requireValid } from '../../engine/validate';
 import { LobportError, UsageError, type Problem } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { isBinary, type Schema } from '../../schema/types';
@@ -64,8 +64,7 @@ export async function verifyWithin(
   target: Producer<unknown>,
   options: ComparisonOptions,
 ): Promise<Verification> {
-  const errors = [...source.findings, ...target.findings].filter(isError);
-  if (errors.length > 0) throw new InvalidJobError(errors);
+  requireValid([...source.findings, ...target.findings].filter(isError));
   const { limit = DEFAULT_LIMIT, subset = false } = options;
   const problems: Problem[] = [];
   let unreadable = 0;
@@ -79,7 +78,7 @@ export async function verifyWithin(
     }
     const { pairs, ...columns } = pairColumns(cursors[SOURCE].side.schema, cursors[TARGET].side.schema, options.key);
     const compared = await matchRows(cursors, new RowPrinter(pairs), unmatched, options);
-    const rows = await findDifferences(await unmatched.surpluses(), pairs, { limit, subset, signal: context.signal });
+    const rows = await findDifferences(unmatched.surpluses(), pairs, { limit, subset, signal: context.signal });
     const faults = rows.different + rows.missing + unreadable + columns.missingColumns.length;
     const excess = rows.extra + (options.extraColumns ? 0 : columns.extraColumns.length);
     return {
@@ -167,7 +166,7 @@ async function matchRows(
       if (!unmatched.add(turn, print, cursor.rowNumber)) turn = otherSide(turn);
       cursor.row++;
     }
-    if (unmatched.isFull) await unmatched.spill();
+    if (unmatched.isFull) unmatched.spill();
     if (source.rowsLeft === 0) compared += source.row;
     for (const cursor of cursors) if (cursor.rowsLeft === 0) await cursor.fetch();
     onProgress?.({

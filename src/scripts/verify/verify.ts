@@ -1,7 +1,7 @@
 import type { Producer, Reading, StepContext } from '../../engine/contracts';
-import { InvalidJobError, isError } from '../../engine/validate';
+import { requireValid } from '../../engine/validate';
+import { invalidOption } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
-import { invalidOption } from '../../operators/options';
 import { isBinary, unboundedLob, type Schema } from '../../schema/types';
 import { parseEndpoint, sourceProducer } from '../copy/endpoints';
 import type { SourceOptions } from '../copy/source-options';
@@ -66,7 +66,7 @@ function hasBinary({ columns }: Schema<unknown>): boolean {
 
 async function producerAt(place: Place, options: SourceOptions, context: StepContext): Promise<Producer<unknown>> {
   if (typeof place === 'string') return sourceProducer(parseEndpoint(place), options, context);
-  if (place.findings.some(isError)) throw new InvalidJobError(place.findings);
+  requireValid(place.findings);
   return place;
 }
 

@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
-import { UsageError } from '../../../errors';
+import { invalidOption } from '../../../errors';
 import { parseSchema } from '../../../schema/text';
+import { DIALECT_NAMES } from '../../../schema/types';
 import type { CastPlan } from '../../cast/cast-lobs';
 import { readTextFile } from '../../text-file';
 import { print, printJson, type CommonFlags } from '../output';
@@ -27,7 +28,7 @@ export function addCastCommand(program: Command): void {
     .option('--database <url>', 'measure the real lengths in this database, and write its SQL')
     .addOption(
       new Option('--dialect <name>', 'the SQL to write with no database (default: teradata)')
-        .choices(['teradata', 'postgres', 'sqlite'])
+        .choices(DIALECT_NAMES)
         .conflicts('database'),
     )
     .option('--headroom <percent>', 'add this much to each measured length (default: 0)', wholeNumber)
@@ -48,9 +49,7 @@ async function planFor(file: string | undefined, { table, database, dialect, hea
     return withStopSignal((signal) => castLobs(schema, { table, database, headroom, signal }));
   }
   if (schema && headroom === undefined) return castLobs(schema, { table, dialect });
-  throw new UsageError({
-    code: 'INVALID_OPTION',
-    message: schema ? '--headroom adds to measured lengths.' : 'Nothing says which columns the table has.',
-    remedy: schema ? 'Give --database too.' : 'Name a .schema file, or give --database.',
-  });
+  throw schema
+    ? invalidOption('--headroom adds to measured lengths.', 'Give --database too.')
+    : invalidOption('Nothing says which columns the table has.', 'Name a .schema file, or give --database.');
 }

@@ -1,7 +1,8 @@
 import { Option, type Command } from 'commander';
 import { stepName, type Job } from '../../../engine/job';
+import { invalidOption } from '../../../errors';
 import { indexOfName, suggestName } from '../../../schema/names';
-import { addJobFlags, loadJob, readJobFile, wrongFlag, type JobFlags } from '../job-flags';
+import { addJobFlags, loadJob, readJobFile, type JobFlags } from '../job-flags';
 import { addRunFlags, runOptionsFrom, wholeNumber, type RunFlags } from '../run-flags';
 
 type Flags = JobFlags & RunFlags & { startStep?: string; keepGoing?: boolean; z?: number; h?: string | true };
@@ -66,5 +67,5 @@ function findStep({ steps }: Job, wanted: string): number {
   const index = indexOfName(names, wanted);
   if (index >= 0) return index;
   if (/^[1-9]\d*$/.test(wanted) && Number(wanted) <= names.length) return Number(wanted) - 1;
-  throw wrongFlag(`The job has no step "${wanted}".`, suggestName(wanted, names));
+  throw invalidOption(`The job has no step "${wanted}".`, suggestName(wanted, names));
 }

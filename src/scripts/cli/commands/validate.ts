@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { UsageError, finding, type Finding } from '../../../errors';
+import { finding, invalidOption, type Finding } from '../../../errors';
 import { parseSchema } from '../../../schema/text';
 import { CONSUMERS, PRODUCERS, checkSchemaUse, validationOf, type SchemaUse } from '../../validate-schema';
 import { addJobFlags, loadJob, readJobFile, scriptOptionsFrom, type JobFlags } from '../job-flags';
@@ -40,7 +40,7 @@ async function validateFile(argument: string | undefined, flags: Flags): Promise
   const isSchema = kind === 'schema';
   if (isSchema ? flags.data : flags.producer || flags.consumer) {
     const message = '--data is for a job, and --producer and --consumer are for a column list.';
-    throw new UsageError({ code: 'INVALID_OPTION', message, remedy: 'Leave the flag out.' });
+    throw invalidOption(message, 'Leave the flag out.');
   }
   if (isSchema) {
     const findings = checkSchemaUse(parseSchema(text, file), flags);

@@ -1,0 +1,43 @@
+// How a field is given to the driver.
+import { readText } from '../../lobs/byte-buffer';
+import { parseAny } from '../../schema/values/any-values';
+import { SAFE_DIGITS, readDecimal, readInteger } from '../../schema/values/numbers';
+import { isDigit } from '../../schema/values/verdict';
+import { asSqliteNumber, type Binding } from './affinity';
+
+/** Longer text is bound as its bytes, which spares decoding it here and encoding it again in the driver. */
+const LONGEST_DECODED = 64;
+
+export type Bound = null | number | bigint | string | Buffer;
+export type Binder = (bytes: Buffer, start: number, end: number) => Bound;
+
+/** SQLite would make NULL of NaN, so that stays text. */
+const readReal = (text: string): Bound => (text === 'NaN' ? text : Number(text));
+
+/** The driver binds every JavaScript number as a float, and every Buffer as a blob, so some markers cast. */
+export const BINDINGS: Readonly<Record<Binding, { marker: string; bind: Binder }>> = {
+  text: {
+    marker: 'CAST(? AS TEXT)',
+    bind: (bytes, start, end) =>
+      end - start > LONGEST_DECODED ? bytes.subarray(start, end) : readText(bytes, start, end),
+  },
+  blob: { marker: '?', bind: (bytes, start, end) => bytes.subarray(start, end) },
+  integer: {
+    marker: 'CAST(? AS INTEGER)',
+    bind: (bytes, start, end) =>
+      end - start > SAFE_DIGITS ? BigInt(readText(bytes, start, end)) : readInteger(bytes, start, end),
+  },
+  real: {
+    marker: '?',
+    bind: (bytes, start, end) => readReal(readText(bytes, start, end)),
+  },
+  decimal: {
+    marker: '?',
+    bind(bytes, start, end) {
+      if (end - start > SAFE_DIGITS) return asSqliteNumber(readText(bytes, start, end)) as Bound;
+      return isDigit(bytes[end - 1]) ? readDecimal(bytes, start, end) : readReal(readText(bytes, start, end));
+    },
+  },
+  boolean: { marker: 'CAST(? AS INTEGER)', bind: (bytes, start) => (bytes[start] === 0x74 ? 1 : 0) },
+  any: { marker: '?', bind: (bytes, start, end) => parseAny(readText(bytes, start, end)) },
+};
