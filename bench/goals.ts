@@ -10,8 +10,9 @@ export function copy(...args: string[]): Contender {
   return lobport('lobport', 'copy', ...args);
 }
 
-export function psql(url: string, command: string, name = 'psql \\copy'): Contender {
-  return { name, needs: ['psql'], command: ['psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-c', command, url] };
+export function psql(url: string, commands: string | string[], name = 'psql \\copy'): Contender {
+  const flags = [commands].flat().flatMap((command) => ['-c', command]);
+  return { name, needs: ['psql'], command: ['psql', '-Xq', '-v', 'ON_ERROR_STOP=1', ...flags, url] };
 }
 
 function driverLoop(name: string, script: string, url: string, folder: string, after = ''): Contender {

@@ -13,7 +13,7 @@ export interface Contender {
   /** Runs after the case's own `reset`, untimed. */
   readonly prepare?: () => void;
   readonly exitCode?: number;
-  /** Too slow to be worth repeating. */
+  /** Too slow to be worth repeating, or running at a larger scale. */
   readonly once?: boolean;
   /** It leaves another result than the others on purpose, and checks that itself. */
   readonly check?: () => void;
@@ -66,8 +66,8 @@ export function runOnce({ name, command: [program, ...args], exitCode = 0 }: Con
   return { seconds, megabytes: Number(output[3]) };
 }
 
-export function measure(subject: Case, runs: number): Timing[] {
-  const contenders = subject.contenders();
+export function measure(subject: Case, runs: number, withSlow: boolean): Timing[] {
+  const contenders = subject.contenders().filter(({ once }) => withSlow || !once);
   const timings = contenders.map(({ name, needs = [] }): Timing => ({
     name,
     seconds: [],

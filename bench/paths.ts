@@ -5,12 +5,13 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { Random, writeLines } from './data';
 import { copy, psql } from './goals';
-import { lobport, runOnce, type Case, type Contender } from './harness';
+import { lobport, runOnce, shell, type Case, type Contender } from './harness';
 import { relationalCases } from './relational';
-import { TABLES, warm, type Workspace } from './workspace';
+import { TABLES, linesDigest, sqliteDigest, warm, type Workspace } from './workspace';
 
 const ORDER_ROWS = 1_000_000;
 const ORDERS = 'id BIGINT, customer INTEGER, quantity SMALLINT, price DECIMAL(9,2), total DECIMAL(12,2), ordered DATE';
+const ORDER_NAMES = ORDERS.split(', ').map((column) => column.split(' ')[0]);
 const BINARY_FORMATS = ['formatted', 'formatted4', 'binary', 'binary4', 'unformatted'];
 const WIDE_COLUMNS = Array.from({ length: 200 }, (_, index) => `c${index}`);
 
@@ -28,13 +29,12 @@ function job(name: string, variables: Record<string, string | number>): Contende
 }
 
 function tptScript(file: string): string {
-  const names = ORDERS.split(', ').map((column) => column.split(' ')[0]);
   return `DEFINE JOB load_orders (
-    DEFINE SCHEMA orders (${names.map((name) => `${name} VARCHAR(20)`).join(', ')});
+    DEFINE SCHEMA orders (${ORDER_NAMES.map((name) => `${name} VARCHAR(20)`).join(', ')});
     DEFINE OPERATOR reader TYPE DATACONNECTOR PRODUCER SCHEMA orders
       ATTRIBUTES (FileName = '${file}', Format = 'Delimited', TextDelimiter = ',', SkipRows = 1);
     DEFINE OPERATOR loader TYPE LOAD SCHEMA * ATTRIBUTES (TargetTable = 'orders');
-    APPLY ('INSERT INTO orders (${names.map((name) => `:${name}`).join(', ')});') TO OPERATOR (loader) SELECT * FROM OPERATOR (reader);
+    APPLY ('INSERT INTO orders (${ORDER_NAMES.map((name) => `:${name}`).join(', ')});') TO OPERATOR (loader) SELECT * FROM OPERATOR (reader);
   );`;
 }
 
@@ -59,6 +59,11 @@ export function pathCases(space: Workspace, sparePort: number): Case[] {
     },
     result: () => space.tableDigest(table),
   });
+  const stored = (): string =>
+    space.input('orders.db', (file) => {
+      space.newSqliteTable(file, 'orders', TABLES.orders);
+      runOnce(copy(orders(), `sqlite:${file}`, '--table', 'orders'));
+    });
   const rejecting = { exitCode: 4, check: holds(rows - Math.floor(rows / 100)) };
   const rejectFlags = ['--max-rejects', String(rows)];
   const isHundredth = (line: string, number: number): boolean => number > 0 && number % 100 === 0 && line !== '';
@@ -176,7 +181,6 @@ export function pathCases(space: Workspace, sparePort: number): Case[] {
             rejecting,
           ),
           named('resume at 90%', load('', 'resumed.csv'), { prepare: failNearTheEnd }),
-          named('upsert of every row', load('', orders(), '--mode', 'upsert'), { prepare: fill }),
           {
             ...lobport('verify', 'verify', orders(), url, '--table', 'orders', '--key', 'id', '--schema', schema()),
             prepare: fill,
@@ -184,6 +188,58 @@ export function pathCases(space: Workspace, sparePort: number): Case[] {
         ];
       },
       ...into('orders', `${TABLES.orders}, PRIMARY KEY (id)`, orders),
+    },
+    {
+      name: 'Upserts, 1,000,000 narrow rows that are there already',
+      contenders() {
+        const assignments = ORDER_NAMES.slice(1).map((name) => `${name} = excluded.${name}`);
+        const statements = [
+          'CREATE TEMPORARY TABLE staged (LIKE orders)',
+          `\\copy staged FROM ${orders()} CSV HEADER`,
+          `INSERT INTO orders SELECT * FROM staged ON CONFLICT (id) DO UPDATE SET ${assignments.join(', ')}`,
+        ];
+        return [load('lobport', orders(), '--mode', 'upsert'), psql(url, statements, 'psql, by a staging table')].map(
+          (contender) => ({ ...contender, prepare: fill }),
+        );
+      },
+      ...into('orders', `${TABLES.orders}, PRIMARY KEY (id)`, orders),
+    },
+    {
+      name: 'Into SQLite, 1,000,000 narrow rows',
+      contenders: () => [
+        copy(orders(), 'sqlite:target.db', '--table', 'orders'),
+        shell('sqlite3 .import', ['sqlite3'], `sqlite3 target.db '.import --csv --skip 1 ${orders()} orders'`),
+      ],
+      reset() {
+        space.newSqliteTable('target.db', 'orders', TABLES.orders);
+        warm(orders());
+      },
+      result: () => sqliteDigest('target.db', 'orders'),
+    },
+    {
+      name: 'Out of SQLite, 1,000,000 narrow rows',
+      contenders() {
+        const exporting = (...flags: string[]): Contender =>
+          copy(`sqlite:${stored()}`, 'out/x.csv', '--table', 'orders', ...flags);
+        // SQLite keeps 1.50 as 1.5, and lobport writes the declared scale.
+        const select =
+          "SELECT id, customer, quantity, format('%.2f', price) price, format('%.2f', total) total, ordered FROM orders";
+        return [
+          exporting(),
+          named('with a schema', exporting('--schema', schema())),
+          shell(
+            'sqlite3 -csv',
+            ['sqlite3'],
+            `sqlite3 -csv -header ${stored()} "${select}" > out/x.csv; sync out/x.csv`,
+          ),
+        ];
+      },
+      reset() {
+        fs.rmSync('out', { recursive: true, force: true });
+        fs.mkdirSync('out');
+        warm(stored());
+      },
+      result: () => linesDigest('out/x.csv'),
     },
     {
       name: '200 columns',

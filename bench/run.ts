@@ -45,7 +45,7 @@ async function main(): Promise<void> {
     const bars: Bar[] = [];
     for (const subject of values.paths ? pathCases(space, await freePort()) : goalCases(space)) {
       if (positionals.length > 0 && !positionals.some((words) => subject.name.includes(words))) continue;
-      const timings = measure(subject, Number(values.runs));
+      const timings = measure(subject, Number(values.runs), Number(values.scale) <= 1);
       const [first, ...peers] = timings;
       console.log(`\n${subject.name}\n${timings.map((timing) => describe(timing, first).trimEnd()).join('\n')}`);
       if (timings.some(({ problem }) => problem && problem !== 'missing')) process.exitCode = 1;
