@@ -159,7 +159,7 @@ function bindKeyed(
     );
   }
   if (table.indexedBy && !keyColumns.some(({ name }) => table.indexedBy?.includes(name))) {
-    const message = `No index of ${quoteTable(table.name)} starts with a column of the key, so each row costs a scan of the table.`;
+    const message = `No index of ${quoteTable(table.name)} starts with a column of the key, so the table is scanned again and again.`;
     const remedy = `Unless the table is small, create an index on ${namesOf(keyColumns).join(', ')}.`;
     context.notify(finding('note', { code: 'KEY_NOT_INDEXED', message, remedy }));
   }

@@ -37,6 +37,15 @@ it('runs the demonstration from any folder, and again', async () => {
   expect(files()).toEqual(['documents.db']);
 });
 
+it('goes on after a failed step only with -n, and fails either way', async () => {
+  const { folder, at, files } = project('x\n');
+  await openSqlite(at('out.db')).exec('CREATE TABLE t (id INTEGER)');
+  expect((await lobport(['run', 'job.ts'], { cwd: folder })).code).toBe(12);
+  expect(files()).not.toContain('out.csv');
+  expect((await lobport(['run', 'job.ts', '-n'], { cwd: folder })).code).toBe(12);
+  expect(files()).toContain('out.csv');
+});
+
 it('takes variables from a file and from -u, which wins, and reports as JSON', async () => {
   const { folder, read } = project('1\n2\n3\n', { vars: "# settings\nbatchRows = 1,\ndb = 'sqlite:other.db'\n" });
   const { code, stdout } = await lobport(['run', 'job.ts', '-v', 'vars', '-u', 'batchRows=2', '--json'], {

@@ -63,6 +63,7 @@ describe.each([
     ],
     ['1.234 among semicolons', 'id;pay\n1.234;7\n', 'AMBIGUOUS_NUMBER', '--decimal-mark'],
     ['lone carriage returns', CLEAN.replaceAll('\n', '\r'), 'NO_HEADER', 'CRLF'],
+    ['the same with a line feed in a value', CLEAN.replaceAll('\n', '\r').replace('Bo', '"B\no"'), 'NO_HEADER', 'CRLF'],
     ['an empty file', '', 'NO_HEADER', 'Check the file'],
   ])('refuses %s, and says what settles it', async (_, content, code, remedy) => {
     const { db, file } = await prepare(content, definition);
@@ -79,6 +80,7 @@ describe.each([
     expect(rows).toEqual([...ROWS, ',,,']);
     const notes = findings.filter(({ code }) => code === 'LINES_SKIPPED').map(({ message }) => message);
     expect(notes).toEqual(['2 lines were skipped above line 3.', '1 blank line was skipped.']);
+    expect(findings.filter(({ code }) => code === 'EMPTY_ROWS')).toMatchObject([{ place: { line: 7 } }]);
   });
 });
 

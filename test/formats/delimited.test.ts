@@ -158,7 +158,7 @@ describe('reading', () => {
         ['1', '2'],
         [null, null],
       ],
-      findings: [{ code: 'LINES_SKIPPED' }],
+      findings: [{ code: 'LINES_SKIPPED' }, { code: 'EMPTY_ROWS' }],
     });
   });
 

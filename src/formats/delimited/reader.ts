@@ -1,6 +1,6 @@
 import { NULL_LENGTH, type Batch, type Fault } from '../../engine/batch';
 import { BatchIndex, READ_BYTES, READ_FIELDS } from '../../engine/batch-builder';
-import { LobportError, UsageError, grouped, note, type Problem } from '../../errors';
+import { LobportError, UsageError, finding, grouped, note, type Problem } from '../../errors';
 import { Lob } from '../../lobs/lob';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
 import {
@@ -70,6 +70,7 @@ export class DelimitedReader {
   private awaitsHeader: boolean;
   private rows = 0;
   private blankLines = 0;
+  private readonly bareRecords = { count: 0, firstLine: 0 };
   private skippedLoneCr = false;
 
   constructor(
@@ -107,10 +108,21 @@ export class DelimitedReader {
     if (this.skippedLoneCr && this.rows === 0) throw new LobportError({ ...CR_LINE_ENDS, place: { file: source } });
     if (this.awaitsHeader) throw new LobportError({ ...NO_HEADER, place: { file: source } });
     this.mender?.report();
-    if (this.blankLines > 0) {
-      const message = `${grouped(this.blankLines)} blank ${this.blankLines === 1 ? 'line was' : 'lines were'} skipped.`;
-      const place = { file: source };
-      context.notify(note('LINES_SKIPPED', message, place));
+    this.report();
+  }
+
+  private report(): void {
+    const { blankLines, bareRecords } = this;
+    const { source: file, context } = this.request;
+    if (blankLines > 0) {
+      const message = `${grouped(blankLines)} blank ${blankLines === 1 ? 'line was' : 'lines were'} skipped.`;
+      context.notify(note('LINES_SKIPPED', message, { file }));
+    }
+    if (bareRecords.count > 0) {
+      const { count, firstLine: line } = bareRecords;
+      const message = `${grouped(count)} ${count === 1 ? 'line holds' : 'lines hold'} only delimiters. Such a line is a row of NULLs.`;
+      const remedy = "If they are a spreadsheet's empty rows, delete them.";
+      context.notify(finding('note', { code: 'EMPTY_ROWS', message, remedy }, { file, line }));
     }
   }
 
@@ -154,6 +166,7 @@ export class DelimitedReader {
       index.fail(this.recordFault());
       fields.forEach(() => index.addNull());
     } else {
+      if (scanner.unquotedField < 0) this.countIfBare();
       for (let column = 0; column < fields.length; column++) {
         const field = fields[column];
         if (spilled.size > 0 && spilled.has(field)) this.addSpilled(column, spilled.get(field) as Lob);
@@ -163,6 +176,13 @@ export class DelimitedReader {
       }
     }
     index.endRow(++this.rows, scanner.recordLine, scanner.recordStart, scanner.at);
+  }
+
+  private countIfBare(): void {
+    const { fieldCount, lengths, recordLine } = this.scanner;
+    if (fieldCount === 1 || this.dialect.nullText !== '') return;
+    for (let field = 0; field < fieldCount; field++) if (lengths[field] !== NULL_LENGTH) return;
+    if (this.bareRecords.count++ === 0) this.bareRecords.firstLine = recordLine;
   }
 
   private addEncoded(column: number, start: number, end: number): void {

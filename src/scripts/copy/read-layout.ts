@@ -4,7 +4,7 @@ import { encodingName } from '../../formats/files/encodings';
 import { namesOf } from '../../schema/names';
 import type { Schema } from '../../schema/types';
 import { defaultDelimiter } from './connector-options';
-import { readHead, recordsOf } from './file-head';
+import { readHead, recordsOf, type Head } from './file-head';
 import { LIKELY_DELIMITERS, findLayout, type Cut, type Layout } from './layout';
 import type { FileOptions } from './source-options';
 
@@ -42,7 +42,7 @@ export async function readLayout(
       line,
     );
   if (header && !first.isUtf8) throw notText(first.line);
-  if (header && first.fields.some((field) => /\r(?!\n)/.test(field)) && !head.bytes.includes('\n')) {
+  if (header && endsWithLoneCr(head)) {
     throw refuse('NO_HEADER', 'The lines end with a lone carriage return.', 'Save the file with LF or CRLF line ends.');
   }
   const names = header && known ? namesOf(known.columns) : undefined;
@@ -54,4 +54,10 @@ export async function readLayout(
     context.notify(note('LINES_SKIPPED', message, { file }));
   }
   return layout;
+}
+
+/** Looks at the first line end outside quotes, since such a file may still have line feeds within its values. */
+function endsWithLoneCr({ bytes }: Head): boolean {
+  const unquoted = bytes.toString('latin1').replace(/"[^"]*"/g, '""');
+  return /^[^\r\n]*\r+(?![\r\n])/.test(unquoted);
 }
