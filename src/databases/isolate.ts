@@ -5,8 +5,10 @@ import type { Problem } from '../errors';
 /** A try that was undone whole, on account of some row. */
 export interface Failure {
   readonly problem: Problem;
-  /** The row at which the try failed. It is the bad one unless an earlier row is, which trying those alone will show. */
+  /** The row that the database blames, which is checked by trying it alone. */
   readonly row?: number;
+  /** That row is bad if all those before it are good, so it needs no try of its own. */
+  readonly isCertain?: boolean;
   readonly column?: number;
 }
 
@@ -24,15 +26,15 @@ export async function isolateBadRows(
 ): Promise<Refusal[]> {
   const refusals: Refusal[] = [];
   let size = batch.rowCount;
-  let suspect: Refusal | undefined;
+  let suspect: (Failure & Refusal) | undefined;
   for (let from = 0; from < batch.rowCount && refusals.length <= tolerated;) {
-    if (suspect?.row === from) {
-      refusals.push(suspect);
+    if (suspect?.row === from && suspect.isCertain) {
+      refusals.push({ row: from, column: suspect.column, problem: suspect.problem });
       suspect = undefined;
       from++;
       continue;
     }
-    const to = Math.min(from + size, suspect?.row ?? batch.rowCount);
+    const to = Math.min(from + size, suspect && suspect.row >= from ? Math.max(suspect.row, from + 1) : batch.rowCount);
     const result = await attempt(batch.slice(from, to));
     if (!('problem' in result)) {
       for (const refusal of result) refusals.push({ ...refusal, row: from + refusal.row });
@@ -40,10 +42,15 @@ export async function isolateBadRows(
       from = to;
       continue;
     }
-    // An earlier suspect may have failed only on account of this row, so it gets another try.
-    const row = to - from === 1 ? 0 : (result.row ?? Infinity);
-    suspect = row < to - from ? { ...result, row: from + row } : undefined;
-    if (to - from > 1) size = suspect ? Math.max(SMALLEST_TRY_AFTER_HINT, 2 * row) : Math.ceil((to - from) / 2);
+    // The earlier suspect is forgotten, since it may have failed only on account of this row.
+    if (to - from === 1) suspect = { ...result, row: from, isCertain: true };
+    else if (result.row !== undefined && result.row < to - from) {
+      suspect = { ...result, row: from + result.row };
+      size = Math.max(SMALLEST_TRY_AFTER_HINT, 2 * result.row);
+    } else {
+      suspect = undefined;
+      size = Math.ceil((to - from) / 2);
+    }
   }
   return refusals;
 }

@@ -22,15 +22,18 @@ export class Lease {
   }
 }
 
-/** The buffers of one reader. It holds no more than were in use at one time. */
+/** Buffers of one size. It holds no more than were in use at one time. */
 export class BufferPool {
   private readonly free: Buffer[] = [];
 
-  constructor(private readonly size: number) {}
+  constructor(
+    private readonly size: number,
+    private readonly allocate = (size: number): Buffer => Buffer.allocUnsafeSlow(size),
+  ) {}
 
-  /** A buffer of at least `length` bytes, with any content. One past the pool's own size is used only once. */
+  /** A buffer of at least `length` bytes, with any content. One past the pool's own size is a plain one, used once. */
   lease(length = this.size): Lease {
     if (length > this.size) return new Lease(Buffer.allocUnsafeSlow(length), []);
-    return new Lease(this.free.pop() ?? Buffer.allocUnsafeSlow(this.size), this.free);
+    return new Lease(this.free.pop() ?? this.allocate(this.size), this.free);
   }
 }

@@ -181,7 +181,7 @@ class Run {
       if (state.step.kind === 'task') return;
       const { seconds, progress } = state;
       const rows = Math.round(progress.rows + progress.skipped);
-      const estimate = state.status === 'finished' ? rows : progress.totalRows();
+      const estimate = state.status === 'finished' ? rows : progress.totalRows?.();
       const totalRows = estimate === undefined ? undefined : Math.max(rows, Math.round(estimate));
       const secondsLeft = totalRows && progress.rows > 0 ? ((totalRows - rows) * seconds) / progress.rows : undefined;
       this.options.onProgress?.({

@@ -72,7 +72,11 @@ export class StepState {
   canRetry = true;
   /** A digest of what the steps before this one have done. */
   earlierWork = '';
-  readonly progress = { rows: 0, skipped: 0, bytes: 0, totalRows: (): number | undefined => undefined };
+  readonly progress: { rows: number; skipped: number; bytes: number; totalRows?: () => number | undefined } = {
+    rows: 0,
+    skipped: 0,
+    bytes: 0,
+  };
 
   constructor(
     readonly step: Step,

@@ -128,6 +128,8 @@ export class Transfer {
     const totalRows = (): number | undefined =>
       branches.reduce((sum, { reading }) => sum + (reading.estimateRows?.() ?? NaN), 0) || undefined;
     Object.assign(this.state.progress, { rows: 0, skipped: 0, bytes: 0, totalRows });
+    // The estimate would keep the readers, and their buffers, for the rest of the job.
+    this.attempt.defer(() => (this.state.progress.totalRows = undefined));
     return branches;
   }
 

@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DDL, Inserter, Lob, Selector, Update, defineProducer, defineSchema, from } from '../../src';
-import { sqlite } from '../support/databases';
-import { ROOT, rowsOf, run } from '../support/jobs';
+import { openSqlite, sqlite } from '../support/databases';
+import { ROOT, lobport, rowsOf, run, startCommand } from '../support/jobs';
 import { scratch, seededBytes } from '../support/scratch';
 
 const ids = defineSchema('id INTEGER');
@@ -67,4 +68,32 @@ it('works in a program with flags of its own, and lets that end', () => {
     timeout: 60_000,
   });
   expect(String(output).trim()).toBe('1');
+});
+
+it.each([
+  ['many tables', 60, 60, 50_000],
+  ['tables with a large value each', 16, 1, 12_000_000],
+])('copies %s in the memory of one', async (_, tables, rows, bytes) => {
+  const [source, target] = [await sqlite.create(), await sqlite.create()];
+  const fill = `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${rows}) SELECT zeroblob(${bytes}) b FROM n`;
+  await source.exec(
+    `BEGIN; ${Array.from({ length: tables }, (_, at) => `CREATE TABLE t${at} AS ${fill};`).join('')} COMMIT`,
+  );
+  const { code, peakMegabytes } = await lobport(['copy', source.url, target.url]);
+  expect(code).toBe(0);
+  expect(peakMegabytes).toBeLessThan(256);
+});
+
+it('ends at a second Ctrl-C, in the middle of a statement that never would', async () => {
+  const endless = 'WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n';
+  const statements = [['CREATE TABLE t AS SELECT zeroblob(30000000) b', endless]];
+  const { folder, at } = scratch({
+    'job.ts': `import { DDL } from 'lobport';
+      export default { name: 'endless', steps: () => [DDL(${JSON.stringify({ database: 'sqlite:t.db', statements })})] };`,
+  });
+  const { child, finished } = startCommand(['run', 'job.ts'], { cwd: folder });
+  while ((fs.statSync(at('t.db'), { throwIfNoEntry: false })?.size ?? 0) < 1e6) await sleep(20);
+  const pressing = setInterval(() => child.kill('SIGINT'), 300);
+  expect((await finished.finally(() => clearInterval(pressing))).code).not.toBe(0);
+  expect(await openSqlite(at('t.db')).tables()).not.toContain('t');
 });

@@ -12,6 +12,7 @@ import { CopyEncoder } from './copy-encoder';
 import { copyIn } from './copy-in';
 import { MAX_VALUE_BYTES } from './dialect';
 import { serverErrorOf } from './errors';
+import { rowsAreIndependent } from './independence';
 import { advanceSequences } from './sequences';
 import { stagedRoute, type Route } from './staging';
 
@@ -22,6 +23,7 @@ const PREFER_LZ4 = `SELECT set_config(name, 'lz4', false) FROM pg_settings
 export async function openSink(connection: Connection, change: Change, context: StepContext): Promise<Sink> {
   const route = change.kind === 'insert' ? direct(change.table, change.columns) : await stagedRoute(connection, change);
   await connection.query(PREFER_LZ4);
+  const isCertain = change.kind === 'insert' && (await rowsAreIndependent(connection, change.table));
   const encoder = new CopyEncoder(change.columns);
   const copy = route.sql(`(${route.names.map(quoteName).join(', ')}) FROM STDIN (FORMAT ${encoder.format})`);
   // A text row is one allocation on the server, in which bytes take two digits each.
@@ -43,7 +45,7 @@ export async function openSink(connection: Connection, change: Change, context: 
       const failure = blame(error, route);
       if (!failure) throw error;
       hasFailed = true;
-      return failure;
+      return { ...failure, isCertain };
     }
   };
   return {
@@ -80,7 +82,9 @@ function blame(error: unknown, { relation, names }: Route): Failure | undefined 
   if (error instanceof LobFileError) return { problem: error };
   if (!(error instanceof DatabaseError) || error.condition !== 'bad-row') return undefined;
   const { where = '', column } = serverErrorOf(error) ?? {};
-  const [, line, rest = ''] = /^(\d+)(?:, column (.*))?/.exec(where.split(`COPY ${relation}, line `)[1] ?? '') ?? [];
+  // The context quotes data too, which may hold the same words.
+  const [, place = '', another] = where.split(`COPY ${relation}, line `);
+  const [, line, rest = ''] = /^(\d+)(?:, column (.*))?/.exec(another === undefined ? place : '') ?? [];
   const field = names.findIndex((name) => name === column || rest === name || rest.startsWith(`${name}: `));
   return { problem: error, row: line ? Number(line) - 1 : undefined, column: field < 0 ? undefined : field };
 }

@@ -3,24 +3,10 @@
 import { namesOf } from '../../schema/names';
 import type { Change, KeyedAction, StatementGroup, StoredColumn } from '../contract';
 import { quoteName, quoteTable, quoteText } from '../sql-text';
-import { ENCODINGS } from './binary-values';
 import type { Connection } from './connection';
+import { keysAreIndependent } from './independence';
 
 const STAGING = 'lobport_rows';
-
-/**
- * Whether rows with different keys cannot affect each other in a table that has no trigger: it is a plain one, every
- * unique index holds the whole key, and keys that are equal in it have equal bytes.
- */
-const KEYS_ARE_INDEPENDENT = `
-  SELECT relkind = 'r' AND NOT (relhassubclass OR relhasrules OR relrowsecurity) AND key.deterministic AND NOT EXISTS (
-    SELECT FROM pg_index WHERE indrelid = c.oid
-      AND (indisexclusion OR indisunique AND NOT key.numbers <@ (indkey::int2[])[0:indnkeyatts - 1]))
-  FROM pg_class c, LATERAL (
-    SELECT array_agg(attnum) AS numbers, bool_and(collisdeterministic IS NOT FALSE) AS deterministic
-    FROM pg_attribute LEFT JOIN pg_collation ON pg_collation.oid = attcollation
-    WHERE attrelid = c.oid AND attname IN (SELECT json_array_elements_text($2))) key
-  WHERE c.oid = $1::regclass`;
 
 /** Where COPY sends the rows, and what is run on either side of it. */
 export interface Route {
@@ -36,12 +22,12 @@ export async function stagedRoute(
 ): Promise<Route> {
   const names = columns.map((_, field) => `f${field}`);
   const definitions = columns.map(({ native }, field) => `${names[field]} ${native?.type}`);
-  const together = keyed && (await mayRunTogether(connection, keyed, columns)) ? keyed : undefined;
+  const shortcut = keyed && (await keysAreIndependent(connection, keyed, columns)) ? allAtOnce(keyed, columns) : '';
   const body = `
     DECLARE lobport_row record; lobport_touched boolean;
     BEGIN
-      ${together ? `RETURN QUERY EXECUTE ${quoteText(forLoneKeys(together, columns))};` : ''}
-      FOR lobport_row IN ${together ? rowsWhoseKey('> 1', together) : `SELECT * FROM pg_temp.${STAGING}`} ORDER BY arrival LOOP
+      ${shortcut}
+      FOR lobport_row IN SELECT * FROM pg_temp.${STAGING} ORDER BY arrival LOOP
         lobport_touched := false;
         ${groups.map(groupCode).join('\n')}
         IF NOT lobport_touched THEN RETURN NEXT lobport_row.arrival; END IF;
@@ -68,43 +54,24 @@ function groupCode({ statements, alternatives, when }: StatementGroup): string {
   return when === undefined ? code : `IF lobport_row.f${when} IS NOT NULL THEN ${code} END IF;`;
 }
 
-/** True where one statement for all the rows with different keys does what one for each would. */
-async function mayRunTogether(
-  connection: Connection,
-  { table, key }: KeyedAction,
-  columns: readonly StoredColumn[],
-): Promise<boolean> {
-  const keyColumns = key.map((field) => columns[field]);
-  const numbersRows = table.columns.some(({ name, counts }) => counts && !namesOf(columns).includes(name));
-  // Another type may have an equality and no order.
-  const canBeSorted = keyColumns.every(({ storedAs }) => Object.hasOwn(ENCODINGS, storedAs));
-  if (table.orderMatters || numbersRows || !canBeSorted) return false;
-  const parameters = [quoteTable(table.name), JSON.stringify(namesOf(keyColumns))];
-  return (await connection.query(KEYS_ARE_INDEPENDENT, parameters)).rows[0][0] === 't';
-}
-
-/** The staged rows, by how often their key occurs among them. */
-function rowsWhoseKey(occurs: '< 2' | '> 1', { key }: KeyedAction): string {
-  const count = `count(*) OVER (PARTITION BY ${key.map((field) => `f${field}`).join(', ')})`;
-  return `SELECT * FROM (SELECT *, ${count} AS occurrences FROM pg_temp.${STAGING}) counted WHERE occurrences ${occurs}`;
-}
-
-/** Does the action for the rows whose key occurs once, in less than half the time that the loop takes. */
-function forLoneKeys(keyed: KeyedAction, columns: readonly StoredColumn[]): string {
-  const { action, key, assigned } = keyed;
-  const table = quoteTable(keyed.table.name);
-  const equality = (field: number): string => `${quoteName(columns[field].name)} = lone.f${field}`;
+/** Code that does a batch in which no key repeats with one statement, planned for the table as it is by then. */
+function allAtOnce({ action, table, key, assigned }: KeyedAction, columns: readonly StoredColumn[]): string {
+  const [target, staged] = [`${quoteTable(table.name)} target`, `pg_temp.${STAGING} staged`];
+  const fields = (numbers: Iterable<number>): string => Array.from(numbers, (field) => `f${field}`).join(', ');
+  const equality = (field: number): string => `${quoteName(columns[field].name)} = staged.f${field}`;
   const change =
     action === 'delete'
-      ? `DELETE FROM ${table} target USING lone`
-      : `UPDATE ${table} target SET ${assigned.map(equality).join(', ')} FROM lone`;
-  const inserted = `, inserted AS (
-    INSERT INTO ${table} (${namesOf(columns).map(quoteName).join(', ')}) OVERRIDING SYSTEM VALUE
-    SELECT ${columns.map((_, field) => `f${field}`).join(', ')} FROM missing ORDER BY arrival)`;
+      ? `DELETE FROM ${target} USING ${staged}`
+      : `UPDATE ${target} SET ${assigned.map(equality).join(', ')} FROM ${staged}`;
+  const inserting = `, inserted AS (
+    INSERT INTO ${quoteTable(table.name)} (${namesOf(columns).map(quoteName).join(', ')}) OVERRIDING SYSTEM VALUE
+    SELECT ${fields(columns.keys())} FROM missing ORDER BY arrival) SELECT 0 WHERE false`;
   // A FULL JOIN is never planned as a nested loop, which would be quadratic here.
-  return `
-    WITH lone AS (${rowsWhoseKey('< 2', keyed)}),
-    touched AS (${change} WHERE ${key.map((field) => `target.${equality(field)}`).join(' AND ')} RETURNING lone.arrival),
-    missing AS (SELECT lone.* FROM lone FULL JOIN touched ON touched.arrival = lone.arrival WHERE touched.arrival IS NULL)
-    ${action === 'upsert' ? `${inserted} SELECT 0 WHERE false` : 'SELECT arrival FROM missing'}`;
+  const statement = `
+    WITH touched AS (${change} WHERE ${key.map((field) => `target.${equality(field)}`).join(' AND ')} RETURNING staged.arrival),
+    missing AS (SELECT staged.* FROM ${staged} FULL JOIN touched ON touched.arrival = staged.arrival WHERE touched.arrival IS NULL)
+    ${action === 'upsert' ? inserting : 'SELECT arrival FROM missing'}`;
+  return `IF NOT EXISTS (SELECT FROM ${staged} GROUP BY ${fields(key)} HAVING count(*) > 1) THEN
+    RETURN QUERY EXECUTE ${quoteText(statement)}; RETURN;
+  END IF;`;
 }

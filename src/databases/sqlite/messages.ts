@@ -1,4 +1,5 @@
 // What is said to the thread that writes to SQLite. All of it is plain data.
+import { types } from 'node:util';
 import type { Refusal } from '../../engine/contracts';
 import { LobportError, UsageError, messageOf, type Finding, type Problem } from '../../errors';
 import { DatabaseError, type Session, type TableName } from '../contract';
@@ -30,6 +31,12 @@ export interface Request {
   readonly session: number;
   readonly call: keyof Calls;
   readonly given: readonly unknown[];
+}
+
+/** The memory that goes over with a request, and is not copied. */
+export function transferred({ call, given }: Request): ArrayBuffer[] {
+  const memory = call === 'write' && (given[1] as Rows).memory;
+  return types.isArrayBuffer(memory) ? [memory] : [];
 }
 
 export type Reply = { readonly id: number } & ({ readonly value: unknown } | { readonly failure: Failure });

@@ -3,7 +3,7 @@ import type { TempFiles } from '../../lobs/temp-files';
 import type { Change, ListedTable, Parameter, Session, Sink, Table, TableName } from '../contract';
 import { tableOf, type SqliteTable } from './catalog';
 import { EarlyFlusher } from './early-flusher';
-import { RowSender } from './row-sender';
+import { sendRows, type WriteRows } from './row-sender';
 import type { SinkPlan } from './sink';
 import { WritingThread, type Call } from './thread';
 
@@ -74,13 +74,14 @@ export class RemoteSession implements Session {
 
   async openSink(change: Change): Promise<Sink> {
     const sink = await this.call('openSink', planOf(change));
-    const sender = new RowSender(async (rows, tolerated) => {
+    const write: WriteRows = async (rows, tolerated) => {
       const { refusals, findings } = await this.call('write', sink, rows, tolerated);
       for (const found of findings) this.context.notify(found);
       return refusals;
-    });
+    };
     return {
-      write: (batch, tolerated) => sender.send(batch, tolerated).finally(() => this.flusher.grew(batch.valueBytes())),
+      write: (batch, tolerated) =>
+        sendRows(batch, tolerated, write).finally(() => this.flusher.grew(batch.valueBytes())),
     };
   }
 

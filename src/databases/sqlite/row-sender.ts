@@ -1,69 +1,83 @@
+// Hands batches to the writing thread, with their LOBs.
 import { NULL_LENGTH, lobSlot, type Batch } from '../../engine/batch';
+import { BufferPool } from '../../engine/buffer-pool';
 import type { Refusal } from '../../engine/contracts';
 import { LobFileError } from '../../lobs/lob';
 import type { Rows } from './sink';
 
-/** Rows are sent on once this much of their LOBs has been read, so that they are written while the next are read. */
-const PIECE_BYTES = 256 * 1024;
+/** Rows with LOBs go in pieces of about this size, so that some are written while the next are read. */
+const PIECE_BYTES = 512 * 1024;
+const MOST_PIECES_AHEAD = 3;
+/** Holds a batch of the default size. */
+const SHARED_BYTES = 5 * 1024 * 1024;
 
-/** Hands batches to the writing thread, with their LOBs, in memory that both threads see. */
-export class RowSender {
-  private shared = Buffer.from(new SharedArrayBuffer(0));
+/**
+ * Memory that both threads see. The garbage collector is slow to free such, so there is one pool for the process, and a
+ * piece that is too large for it gets ordinary memory, which goes over to the other thread.
+ */
+const pool = new BufferPool(SHARED_BYTES, (size) => Buffer.from(new SharedArrayBuffer(size)));
 
-  constructor(private readonly write: (rows: Rows, tolerated: number) => Promise<readonly Refusal[]>) {}
+export type WriteRows = (rows: Rows, tolerated: number) => Promise<readonly Refusal[]>;
 
-  /** As `Sink.write`. */
-  async send(batch: Batch, tolerated: number): Promise<Refusal[]> {
-    const pieces: Promise<readonly Refusal[]>[] = [];
+/** As `Sink.write`. */
+export async function sendRows(batch: Batch, tolerated: number, write: WriteRows): Promise<Refusal[]> {
+  const sent: Promise<Refusal[]>[] = [];
+  try {
+    for (let from = 0; from < batch.rowCount;) {
+      const piece = batch.slice(from, endOfPiece(batch, from));
+      const { rowCount, refusals } = sendPiece(piece, from, tolerated, write);
+      // A failure is met when its turn comes.
+      refusals.catch(() => undefined);
+      sent.push(refusals);
+      await sent.at(piece.valueBytes() > SHARED_BYTES ? -1 : -MOST_PIECES_AHEAD);
+      from += rowCount;
+    }
+  } finally {
+    await Promise.allSettled(sent);
+  }
+  return (await Promise.all(sent)).flat();
+}
+
+function endOfPiece(batch: Batch, from: number): number {
+  if (batch.lobs.length === 0) return batch.rowCount;
+  let to = from;
+  for (let bytes = 0; to < batch.rowCount && bytes < PIECE_BYTES; to++) bytes += batch.valueBytes(to, to + 1);
+  return to;
+}
+
+/** Deals with the rows up to and including the first whose LOB cannot be read. `first` is the number of the first. */
+function sendPiece(
+  piece: Batch,
+  first: number,
+  tolerated: number,
+  write: WriteRows,
+): { rowCount: number; refusals: Promise<Refusal[]> } {
+  const lease = pool.lease(piece.usedLobs().reduce((sum, { length }) => sum + length, piece.span().length));
+  const { rows, unreadable } = pack(piece, lease.bytes);
+  const refusals = write(rows, tolerated)
+    .finally(() => lease.release())
+    .then((refused) => [...refused, ...unreadable].map((refusal) => ({ ...refusal, row: first + refusal.row })));
+  return { rowCount: rows.rowCount + unreadable.length, refusals };
+}
+
+function pack(batch: Batch, bytes: Buffer): { rows: Rows; unreadable: Refusal[] } {
+  const span = batch.span();
+  const shift = span.byteOffset - batch.bytes.byteOffset;
+  const [starts, lengths] = [new Float64Array(batch.lengths.length), batch.lengths.slice()];
+  const packed = { memory: bytes.buffer, starts, lengths };
+  let used = span.copy(bytes);
+  for (let field = 0; field < lengths.length; field++) {
+    starts[field] = batch.starts[field] - shift;
+    if (lengths[field] >= NULL_LENGTH) continue;
+    const lob = batch.lobs[lobSlot(lengths[field])];
     try {
-      for (const piece of this.start(batch, tolerated)) pieces.push(piece);
-    } finally {
-      // The shared memory is in use until every piece is done with.
-      await Promise.allSettled(pieces);
+      lob.copyTo(bytes, (starts[field] = used));
+    } catch (problem) {
+      if (!(problem instanceof LobFileError)) throw problem;
+      const row = Math.floor(field / batch.width);
+      return { rows: { ...packed, rowCount: row }, unreadable: [{ row, problem }] };
     }
-    return (await Promise.all(pieces)).flat();
+    used += lengths[field] = lob.length;
   }
-
-  /** Gives the refusals of each run of rows, in order. */
-  private *start(batch: Batch, tolerated: number): Generator<Promise<readonly Refusal[]>> {
-    const { width, rowCount, lobs } = batch;
-    const span = batch.span();
-    const spanStart = span.byteOffset - batch.bytes.byteOffset;
-    let used = spanStart + span.length;
-    const bytes = this.reserve(batch.usedLobs().reduce((sum, { length }) => sum + length, used));
-    span.copy(bytes, spanStart);
-    const [starts, lengths] = [new Float64Array(batch.starts), batch.lengths.slice()];
-    const sendRows = async (from: number, to: number): Promise<Refusal[]> => {
-      const [first, last] = [from * width, to * width];
-      const index = { starts: starts.slice(first, last), lengths: lengths.slice(first, last) };
-      const refusals = await this.write({ ...index, memory: bytes.buffer, rowCount: to - from }, tolerated);
-      return refusals.map((refusal) => ({ ...refusal, row: from + refusal.row }));
-    };
-
-    let [from, sent] = [0, used];
-    for (let row = 0; row < rowCount && lobs.length > 0; row++) {
-      try {
-        for (let field = row * width; field < (row + 1) * width; field++) {
-          if (lengths[field] >= NULL_LENGTH) continue;
-          const lob = lobs[lobSlot(lengths[field])];
-          lob.copyTo(bytes, (starts[field] = used));
-          used += lengths[field] = lob.length;
-        }
-        if (used - sent < PIECE_BYTES) continue;
-        yield sendRows(from, row + 1);
-      } catch (error) {
-        if (!(error instanceof LobFileError)) throw error;
-        yield sendRows(from, row);
-        yield Promise.resolve([{ row, problem: error }]);
-      }
-      [from, sent] = [row + 1, used];
-    }
-    yield sendRows(from, rowCount);
-  }
-
-  private reserve(length: number): Buffer<SharedArrayBuffer> {
-    // Pages that are never written take no memory.
-    if (length > this.shared.length) this.shared = Buffer.from(new SharedArrayBuffer(Math.ceil(1.5 * length)));
-    return this.shared;
-  }
+  return { rows: { ...packed, rowCount: batch.rowCount }, unreadable: [] };
 }

@@ -23,7 +23,7 @@ export type SinkPlan = { readonly columns: readonly Pick<StoredColumn, 'name' | 
 
 /** Like a batch, but every value is a range of `memory`, or NULL. */
 export interface Rows {
-  readonly memory: SharedArrayBuffer;
+  readonly memory: ArrayBufferLike;
   readonly starts: Float64Array;
   readonly lengths: Int32Array;
   readonly rowCount: number;

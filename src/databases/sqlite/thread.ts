@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { unpackFailure, type Calls, type Reply, type Request } from './messages';
+import { transferred, unpackFailure, type Calls, type Reply, type Request } from './messages';
 
 /** The built script, from the built module and from its source alike. */
 const SCRIPT = resolve(__dirname, '../../../dist/databases/sqlite/worker.js');
@@ -31,6 +31,11 @@ export class WritingThread {
     this.worker.on('exit', () => this.end());
   }
 
+  /** While it is, the process cannot exit: that waits for the thread, and nothing stops a statement. */
+  static get isBusy(): boolean {
+    return current !== undefined && current.waiting.size > 0;
+  }
+
   /** The calls of a new session, of which the last must be `close`. */
   static newSession(): Call {
     const thread = (current ??= new WritingThread());
@@ -43,7 +48,7 @@ export class WritingThread {
   /** Only a request in flight keeps the program running. */
   private async ask(request: Request): Promise<unknown> {
     if (this.ending) throw this.ending;
-    this.worker.postMessage(request);
+    this.worker.postMessage(request, transferred(request));
     this.worker.ref();
     try {
       return await new Promise((resolve, reject) => this.waiting.set(request.id, { resolve, reject }));

@@ -1,3 +1,4 @@
+import { WritingThread } from '../../databases/sqlite/thread';
 import type { Job } from '../../engine/job';
 import type { Report } from '../../engine/report';
 import type { JobDefinition } from '../define-job';
@@ -14,7 +15,7 @@ const STOP_WAIT_MS = 10_000;
 export async function withStopSignal<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const stop = (): void => {
-    if (controller.signal.aborted) process.exit(12);
+    if (controller.signal.aborted) exitAtOnce();
     controller.abort();
     setTimeout(stop, STOP_WAIT_MS).unref();
   };
@@ -24,6 +25,12 @@ export async function withStopSignal<T>(work: (signal: AbortSignal) => Promise<T
   } finally {
     for (const name of STOP_SIGNALS) process.off(name, stop);
   }
+}
+
+function exitAtOnce(): never {
+  // This listener is the last, so temporary files are gone by then. SQLite undoes the statement when next opened.
+  if (WritingThread.isBusy) process.once('exit', () => process.kill(process.pid, 'SIGKILL'));
+  process.exit(12);
 }
 
 /** Work that follows a job that finished, before its report is printed and its mark removed. */
