@@ -4,12 +4,12 @@ import { withContext } from '../../src/engine/run';
 import { sqlite } from '../support/databases';
 import { collect } from '../support/jobs';
 
-it('reads more columns than a function takes arguments', async () => {
+it.each(['INTEGER', ''])('reads 1,500 columns declared "%s"', async (type) => {
   const db = await sqlite.create();
   const numbers = Array.from({ length: 1500 }, (_, column) => column);
   const rows = [0, 1].map((row) => `(${numbers.map((column) => 10 * column + row)})`);
   await db.exec(
-    `CREATE TABLE wide (${numbers.map((column) => `c${column} INTEGER`)}); INSERT INTO wide VALUES ${rows}`,
+    `CREATE TABLE wide (${numbers.map((column) => `c${column} ${type}`)}); INSERT INTO wide VALUES ${rows}`,
   );
   const read = await collect(Selector({ database: db.url, table: 'wide' }));
   expect(read.map(Object.values)).toEqual([0, 1].map((row) => numbers.map((column) => BigInt(10 * column + row))));

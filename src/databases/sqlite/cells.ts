@@ -48,13 +48,14 @@ export class RowReader {
   }
 
   /** Starts on the rows of `lobport_rows`, which `withRows` defines with the columns `c0`, `c1`... */
-  open(db: Sqlite.Database, withRows: string): void {
+  open(db: Sqlite.Database, withRows: string, isWholeTable: boolean): void {
     db.function('lobport_take', { varargs: true, safeIntegers: true }, (...cells) => this.take(cells as Cell[]));
     const values = this.types.map((type, column) => this.fetched(`c${column}`, type));
     const calls: string[] = [];
     while (values.length > 0) calls.push(`lobport_take(${values.splice(0, CELLS_PER_CALL).join(', ')})`);
-    // The LIMIT keeps the calls out of the query itself, where they could run before its filters and its sort.
-    const rows = '(SELECT * FROM lobport_rows LIMIT -1 OFFSET 0)';
+    // The LIMIT keeps the calls out of the query itself, where they could run before its filters and its sort. It
+    // costs a copy of each value.
+    const rows = isWholeTable ? 'lobport_rows' : '(SELECT * FROM lobport_rows LIMIT -1 OFFSET 0)';
     this.fullBatches = db.prepare(`${withRows} SELECT 1 FROM ${rows} WHERE coalesce(${calls.join(', ')}, 0)`).iterate();
   }
 

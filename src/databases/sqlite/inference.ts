@@ -8,6 +8,9 @@ import { REAL_OR_NAN, largest, meaningOf } from './declared-types';
 
 type StorageClass = 'blob' | 'integer' | 'real' | 'text';
 
+/** A query may have 2,000 aggregates, and each column takes three. */
+const COLUMNS_PER_SUMMARY = 600;
+
 const USUAL_CLASSES: Partial<Record<ColumnType['kind'], StorageClass>> = {
   integer: 'integer',
   boolean: 'integer',
@@ -40,10 +43,11 @@ export function inferTypes(db: Sqlite.Database, withRows: string, declarations: 
     const storage = `nullif(typeof(c${column}), 'null')`;
     return `ifnull(min(${storage}) || ' ' || max(${storage}) || ' ' || ${fits ? `ifnull(min(${fits}), 1)` : 1}, '')`;
   });
-  const row = db
-    .prepare(`${withRows} SELECT ${summaries.join(', ')} FROM lobport_rows`)
-    .raw()
-    .get() as string[];
+  const row: string[] = [];
+  while (summaries.length > 0) {
+    const sql = `${withRows} SELECT ${summaries.splice(0, COLUMNS_PER_SUMMARY).join(', ')} FROM lobport_rows`;
+    row.push(...(db.prepare(sql).raw().get() as string[]));
+  }
   return row.map((summary, column) => {
     if (summary === '') return meanings[column] ?? largest('clob');
     const [lowest, highest, fits] = summary.split(' ') as [StorageClass, StorageClass, string];

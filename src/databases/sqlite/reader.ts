@@ -20,6 +20,8 @@ interface Source {
   readonly columns: readonly Omit<Column, 'type'>[];
   readonly primaryKey?: readonly string[];
   readonly ordered: boolean;
+  /** The query only names columns of a table. */
+  readonly isWholeTable?: boolean;
   readonly estimatedRows?: number;
 }
 
@@ -64,7 +66,7 @@ export function read(path: string, selection: Selection, options: ReadOptions): 
         async function* () {
           unstarted.delete(pending);
           if (failure) throw failure.error;
-          file.run((db) => reader.open(db, withRows));
+          file.run((db) => reader.open(db, withRows, source.isWholeTable ?? false));
           for (let batch; (batch = file.run(() => reader.nextBatch()));) yield batch;
         },
       ],
@@ -128,6 +130,7 @@ function tableSource(
     columns,
     primaryKey: isKey ? table.primaryKey : [],
     ordered: !table.isView,
+    isWholeTable: !table.isView && !where && selection.items === undefined,
     estimatedRows:
       table.isView || where
         ? undefined

@@ -1,7 +1,7 @@
 // The thread that holds the sessions that write.
 import { parentPort } from 'node:worker_threads';
 import { SqliteFile } from './file';
-import { packFailure, type Calls, type Reply, type Request } from './messages';
+import { packFailure, transferred, type Calls, type Reply, type Request } from './messages';
 import { SqliteSession } from './session';
 import type { RowWriter } from './sink';
 
@@ -42,4 +42,7 @@ async function answer({ id, session, call, given }: Request): Promise<Reply> {
   }
 }
 
-parentPort?.on('message', (request: Request) => void answer(request).then((reply) => parentPort?.postMessage(reply)));
+parentPort?.on('message', (request: Request) => {
+  // Memory goes back with the reply. Each thread lets tens of megabytes of garbage gather, so only one should have any.
+  void answer(request).then((reply) => parentPort?.postMessage(reply, transferred(request)));
+});
