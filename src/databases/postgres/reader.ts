@@ -57,7 +57,14 @@ export async function read(
       const [[snapshot]] = (await first.query('SELECT pg_export_snapshot()')).rows as string[][];
       while (connections.length < source.queries.length) {
         connections.push(await Connection.open(address, context.signal));
-        await connections.at(-1)?.query(`${begin}; SET TRANSACTION SNAPSHOT ${quoteText(snapshot)}`);
+        await connections
+          .at(-1)
+          ?.query(`${begin}; SET TRANSACTION SNAPSHOT ${quoteText(snapshot)}`)
+          .catch(async (error: unknown) => {
+            // A snapshot goes with the connection that made it, and that loss is the failure to try again after.
+            await first.query('SELECT 1');
+            throw error;
+          });
       }
     }
     const columns = source.columns.map(({ name, type, notNull, native }) => ({ name, type, notNull, native }));
