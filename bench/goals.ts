@@ -5,6 +5,7 @@ import { lobport, runOnce, shell, type Case, type Contender } from './harness';
 import { TABLES, folderDigest, linesDigest, sqliteDigest, warm, type Workspace } from './workspace';
 
 export const SERVER_ALONE = 'the server alone';
+const HEX_FILE = 'hex.csv';
 
 export function copy(...args: string[]): Contender {
   return lobport('lobport', 'copy', ...args);
@@ -64,7 +65,7 @@ export function goalCases(space: Workspace): Case[] {
   const manifest = (): string => join(blobs(), 'manifest.csv');
   const warmBlobs = (): string => space.sql("SELECT count(position('x' IN content)) FROM stored_blobs");
   const hex = (): string =>
-    space.input('hex.csv', (file) => {
+    space.input(HEX_FILE, (file) => {
       for (const line of fs.readFileSync(manifest(), 'utf8').trim().split('\n').slice(1)) {
         const [id, name] = line.split(',');
         fs.appendFileSync(file, `${id},\\x${fs.readFileSync(join(blobs(), name), 'hex')}\n`);
@@ -95,7 +96,7 @@ export function goalCases(space: Workspace): Case[] {
         copy(manifest(), url, '--table', 'blobs'),
         driverLoop('pg loop', 'pg-insert-loop.js', url, blobs()),
         {
-          ...psql(url, `\\copy blobs FROM ${hex()} CSV`, 'psql \\copy of hex'),
+          ...psql(url, `\\copy blobs FROM ${HEX_FILE} CSV`, 'psql \\copy of hex'),
           prepare: () => warm(hex()),
           once: true,
         },
