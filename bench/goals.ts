@@ -27,6 +27,20 @@ function pgloader(source: string, target: string, only: string): Contender {
   return { ...shell('pgloader', ['pgloader'], 'pgloader --root-dir "$PWD/pgloader" peer.load'), prepare, once: true };
 }
 
+export function intoSqlite(
+  space: Workspace,
+  table: keyof typeof TABLES,
+  input: () => string,
+): Pick<Case, 'reset' | 'result'> {
+  return {
+    reset() {
+      space.newSqliteTable('target.db', table, TABLES[table]);
+      warm(input());
+    },
+    result: () => sqliteDigest('target.db', table),
+  };
+}
+
 export function goalCases(space: Workspace): Case[] {
   const { url, other } = space;
   const intoPostgres = (table: keyof typeof TABLES, ...inputs: (() => string)[]): Pick<Case, 'reset' | 'result'> => ({
@@ -35,13 +49,6 @@ export function goalCases(space: Workspace): Case[] {
       warm(...inputs.map((input) => input()));
     },
     result: () => space.tableDigest(table),
-  });
-  const intoSqlite = (table: keyof typeof TABLES, input: () => string): Pick<Case, 'reset' | 'result'> => ({
-    reset() {
-      space.newSqliteTable('target.db', table, TABLES[table]);
-      warm(input());
-    },
-    result: () => sqliteDigest('target.db', table),
   });
   const stored = (table: 'blobs' | 'orders', file: () => string): string =>
     space.input(`stored_${table}`, (name) => {
@@ -88,7 +95,7 @@ export function goalCases(space: Workspace): Case[] {
         copy(documents(), 'sqlite:target.db', '--table', 'documents'),
         shell('sqlite3 .import', ['sqlite3'], `sqlite3 target.db '.import --csv --skip 1 ${documents()} documents'`),
       ],
-      ...intoSqlite('documents', documents),
+      ...intoSqlite(space, 'documents', documents),
     },
     {
       name: 'BLOB files to PostgreSQL',
@@ -114,7 +121,7 @@ export function goalCases(space: Workspace): Case[] {
           `sqlite3 target.db '.import --csv --schema temp ${manifest()} names' "INSERT INTO blobs SELECT id, readfile('${blobs()}/' || content) FROM names"`,
         ),
       ],
-      ...intoSqlite('blobs', blobs),
+      ...intoSqlite(space, 'blobs', blobs),
     },
     {
       name: 'BLOB table to files',

@@ -4,10 +4,10 @@ import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { Random, writeLines } from './data';
-import { copy, psql } from './goals';
+import { copy, intoSqlite, psql } from './goals';
 import { lobport, runOnce, shell, type Case, type Contender } from './harness';
 import { relationalCases } from './relational';
-import { TABLES, linesDigest, sqliteDigest, warm, type Workspace } from './workspace';
+import { TABLES, linesDigest, warm, type Workspace } from './workspace';
 
 const ORDER_ROWS = 1_000_000;
 const ORDERS = 'id BIGINT, customer INTEGER, quantity SMALLINT, price DECIMAL(9,2), total DECIMAL(12,2), ordered DATE';
@@ -210,11 +210,7 @@ export function pathCases(space: Workspace, sparePort: number): Case[] {
         copy(orders(), 'sqlite:target.db', '--table', 'orders'),
         shell('sqlite3 .import', ['sqlite3'], `sqlite3 target.db '.import --csv --skip 1 ${orders()} orders'`),
       ],
-      reset() {
-        space.newSqliteTable('target.db', 'orders', TABLES.orders);
-        warm(orders());
-      },
-      result: () => sqliteDigest('target.db', 'orders'),
+      ...intoSqlite(space, 'orders', orders),
     },
     {
       name: 'Out of SQLite, 1,000,000 narrow rows',

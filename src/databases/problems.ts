@@ -1,6 +1,6 @@
 // Problems that read the same on every database.
 import { UsageError, type Problem } from '../errors';
-import { indexOfName, suggestName } from '../schema/names';
+import { indexOfName, namesOf, suggestName } from '../schema/names';
 import type { Schema } from '../schema/types';
 
 export const MISSING_ROW: Problem = {
@@ -33,6 +33,10 @@ export function requireColumn(names: readonly string[], name: string, owner: str
   if (index >= 0) return index;
   const message = `${owner} has no column "${name}".`;
   throw new UsageError({ code: 'UNKNOWN_COLUMN', message, remedy: suggestName(name, names), place: { column: name } });
+}
+
+export function requireField(schema: Schema<unknown>, name: string): number {
+  return requireColumn(namesOf(schema.columns), name, 'The incoming row');
 }
 
 /** A query's columns meet a declared schema by position. */

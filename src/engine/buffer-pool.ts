@@ -1,4 +1,4 @@
-// Fresh megabytes cost page faults and full garbage collections, which together can take a third of a load's time.
+// Fresh megabytes cost page faults and full garbage collections, so a load reuses its buffers.
 
 /**
  * A pool's buffer, which goes back once each of its users has released it. One that is never released is ordinary

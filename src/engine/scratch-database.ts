@@ -16,11 +16,11 @@ export function openScratchDatabase(temp: TempFiles): Sqlite.Database {
     PRAGMA cache_size = -${CACHE_KIBIBYTES}`);
 }
 
-/** Runs statements that sort. Their own files belong in the run's folder too. */
-export function sorting<T>(db: Sqlite.Database, start: () => T): T {
+/** Runs a statement that sorts. Its own files belong in the run's folder too. */
+export function execSorting(db: Sqlite.Database, sql: string): void {
   db.exec(`PRAGMA temp_store_directory = '${dirname(db.name).replaceAll("'", "''")}'`);
   try {
-    return start();
+    db.exec(sql);
   } finally {
     // The setting is the whole process's.
     db.exec("PRAGMA temp_store_directory = ''");

@@ -9,7 +9,7 @@ import type {
   TableName,
 } from '../databases/contract';
 import { markerNames, markersOf, type MarkedSql, type Marker } from '../databases/marked-sql';
-import { requireColumn } from '../databases/problems';
+import { requireColumn, requireField } from '../databases/problems';
 import { quoteTable } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { UsageError, finding, note, type Finding } from '../errors';
@@ -37,7 +37,7 @@ export function pairByName(schema: Schema<unknown>, table: Table, context: StepC
 
 export function pairByMarkers(schema: Schema<unknown>, table: Table, insert: MarkedSql): Pairs {
   return markersOf(insert).map(({ name, column }) => [
-    fieldOf(schema, name),
+    requireField(schema, name),
     columnOf(table, column as string | number),
   ]);
 }
@@ -82,7 +82,7 @@ export async function bindStatements(
     if (table && !tables.has(quoteTable(table))) tables.set(quoteTable(table), await describe(table));
   }
   const slotOf = ({ name, column }: Marker, table?: Table): number => {
-    const field = fieldOf(schema, name);
+    const field = requireField(schema, name);
     const target = table && column !== undefined ? columnOf(table, column) : undefined;
     const key = JSON.stringify([field, target && table?.name, target?.name]);
     const incoming = schema.columns[field];
@@ -124,10 +124,6 @@ export function checkMarkers(schema: Schema<unknown>, statements: readonly strin
         place: { column: name },
       }),
     );
-}
-
-function fieldOf(schema: Schema<unknown>, name: string): number {
-  return requireColumn(namesOf(schema.columns), name, 'The incoming row');
 }
 
 export function columnOf(table: Table, column: string | number): TableColumn {

@@ -35,7 +35,7 @@ export class SqliteFile {
     const exists = existsSync(path);
     this.isNew = !exists && key !== undefined;
     const db = guarded(path, () => new Sqlite(exists || this.isNew ? path : ':memory:', { timeout: BUSY_WAIT_MS }));
-    // Lets a statement run while another's rows are being read, and returns integers as bigint.
+    // Users' SQL runs without the driver's defensive mode, as on a plain connection. Integers come back as bigint.
     this.db = db.unsafeMode(true).defaultSafeIntegers(true);
     addExactCasts(db);
     db.function('lobport_sha256', (text: unknown) => (text === null ? null : sha256(text as string)));

@@ -31,7 +31,7 @@ export function inferTypes(db: Sqlite.Database, withRows: string, declarations: 
     );
   });
   const fitTests = meanings.map((meaning, column) => fitTest(meaning, declarations[column], column));
-  // The search for a value that is not as declared takes a third of the time of a summary, and mostly finds none.
+  // The search for a value that is not as declared is quicker than a summary, and mostly finds none.
   if (meanings.every((meaning) => meaning !== undefined)) {
     const tests = meanings.flatMap((meaning, column) =>
       [classTest(meaning, `c${column}`), fitTests[column] ?? []].flat(),

@@ -1,10 +1,9 @@
 // What is said to the thread that writes to SQLite. All of it is plain data.
 import { types } from 'node:util';
-import type { Refusal } from '../../engine/contracts';
-import { LobportError, UsageError, messageOf, type Finding, type Problem } from '../../errors';
+import { LobportError, UsageError, messageOf, type Problem } from '../../errors';
 import { DatabaseError, type Session, type TableName } from '../contract';
 import type { TableFacts } from './catalog';
-import type { Rows, SinkPlan } from './sink';
+import type { Rows, SinkPlan, Written } from './sink';
 
 /** The calls on one session, which `open` starts and `close` ends. They are carried out in the order given. */
 export interface Calls extends Pick<Session, 'query' | 'execute' | 'rollback' | 'listTables' | 'close'> {
@@ -19,11 +18,6 @@ export interface Calls extends Pick<Session, 'query' | 'execute' | 'rollback' | 
   /** Returns the number by which `write` names the sink. */
   openSink(plan: SinkPlan): Promise<number>;
   write(sink: number, rows: Rows, tolerated: number): Promise<Written>;
-}
-
-export interface Written {
-  readonly refusals: readonly Refusal[];
-  readonly findings: readonly Finding[];
 }
 
 export interface Request {

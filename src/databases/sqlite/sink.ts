@@ -30,7 +30,12 @@ export interface Rows {
 }
 
 /** As `Sink.write`. */
-export type RowWriter = (rows: Rows, tolerated: number) => { refusals: Refusal[]; findings: Finding[] };
+export type RowWriter = (rows: Rows, tolerated: number) => Written;
+
+export interface Written {
+  readonly refusals: readonly Refusal[];
+  readonly findings: readonly Finding[];
+}
 
 /** Writes the values of one row or of `rowsAtOnce`, all or none, and returns how many rows that touched. */
 type Apply = (values: Bound[]) => number;

@@ -1,6 +1,6 @@
 import type Sqlite from 'better-sqlite3';
 import type { TempFiles } from '../../lobs/temp-files';
-import { openScratchDatabase, removeScratchDatabase, sorting } from '../scratch-database';
+import { execSorting, openScratchDatabase, removeScratchDatabase } from '../scratch-database';
 import type { ByteList } from './byte-list';
 import type { KeyedTable, Matches, Page } from './table';
 
@@ -62,7 +62,8 @@ export class DiskTable implements KeyedTable {
   }
 
   index(): void {
-    sorting(this.db.exec('COMMIT'), () => this.db.exec('CREATE INDEX by_key ON keys (key)'));
+    this.db.exec('COMMIT');
+    execSorting(this.db, 'CREATE INDEX by_key ON keys (key)');
   }
 
   contains(keys: ByteList): Uint8Array {

@@ -1,8 +1,8 @@
 // Checks an expression against a schema, and makes a function of a row from it. NULL follows SQL's rules.
-import { requireColumn } from '../../databases/problems';
+import { requireField } from '../../databases/problems';
 import type { Batch } from '../../engine/batch';
 import { UsageError, type Problem } from '../../errors';
-import { indexOfName, namesOf } from '../../schema/names';
+import { indexOfName } from '../../schema/names';
 import { isLob, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { invalidValue } from '../../schema/values/verdict';
 import { calculate, compareFractions, parseFraction, printFraction, type Fraction } from './fractions';
@@ -49,10 +49,6 @@ const COMPARISONS: Readonly<Record<Comparator, (order: number) => boolean>> = {
   '>=': (order) => order >= 0,
 };
 
-export function fieldNamed(name: string, { columns }: Schema<unknown>): number {
-  return requireColumn(namesOf(columns), name, 'The incoming row');
-}
-
 function kindOf(type: ColumnType): 'number' | 'text' {
   return isNumeric(type) ? 'number' : 'text';
 }
@@ -73,7 +69,7 @@ export function compileExpression(expression: Expression, scope: ExpressionScope
       return typeof value === 'string' ? literal('text', value) : literal('number', value.number);
     }
     case 'column':
-      return column(fieldNamed(expression.name, scope.schema), scope.schema);
+      return column(requireField(scope.schema, expression.name), scope.schema);
     case 'cast': {
       const kind = kindOf(expression.type);
       return { kind, evaluate: as(kind, compile(expression.operand)) };

@@ -1,4 +1,5 @@
 // What a script does to rows between its operators: WHERE, the select list, the CASE that picks DML, and VARDATE.
+import { requireField } from '../../databases/problems';
 import type { BadRow, Batch } from '../../engine/batch';
 import { BatchBuilder } from '../../engine/batch-builder';
 import type { Outcome, Transform } from '../../engine/contracts';
@@ -6,7 +7,7 @@ import { UsageError, finding } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { MAX_STRING_BYTES, type Column, type ColumnType, type Schema } from '../../schema/types';
 import { invalidValue } from '../../schema/values/verdict';
-import { RowError, as, compileExpression, fieldNamed, type Compiled, type Evaluate } from './expressions';
+import { RowError, as, compileExpression, type Compiled, type Evaluate } from './expressions';
 import type { ExpressionScope } from './expressions';
 import type { Fraction } from './fractions';
 import { Source } from './source';
@@ -40,7 +41,7 @@ export function select(list: string, options: { types?: Schema<unknown>; variabl
       if (pick === '*') return copies(schema);
       const { value, name = '' } = pick;
       if (value.kind === 'column') {
-        const from = fieldNamed(value.name, schema);
+        const from = requireField(schema, value.name);
         return [{ column: { ...schema.columns[from], ...(name && { name }) }, from }];
       }
       const compiled = compileExpression(value, { schema, variables });
@@ -77,7 +78,7 @@ export function reformatDates(columns: Readonly<Record<string, { from: string; t
   return rowTransform('VARDATE', [columns], (schema) => {
     const outputs = copies(schema);
     for (const [name, { from, to }] of Object.entries(columns)) {
-      const field = fieldNamed(name, schema);
+      const field = requireField(schema, name);
       const read = as('text', compileExpression({ kind: 'column', name }, { schema, variables: {} }));
       const reformatted: Evaluate<string> = (batch, row) => {
         const bytes = read(batch, row);

@@ -1,5 +1,5 @@
 import type Sqlite from 'better-sqlite3';
-import { openScratchDatabase, removeScratchDatabase, sorting } from '../../engine/scratch-database';
+import { execSorting, openScratchDatabase, removeScratchDatabase } from '../../engine/scratch-database';
 import type { TempFiles } from '../../lobs/temp-files';
 import { SOURCE, type Side } from './row-prints';
 
@@ -75,7 +75,7 @@ export class UnmatchedRows {
   surpluses(): Iterable<Surplus> {
     if (!this.db && this.waiting.size === 0) return [];
     const db = this.spill().exec('COMMIT');
-    sorting(db, () => db.exec(`CREATE TABLE surpluses AS ${SURPLUSES}`));
+    execSorting(db, `CREATE TABLE surpluses AS ${SURPLUSES}`);
     return db.prepare<[], Surplus>('SELECT * FROM surpluses').iterate();
   }
 
