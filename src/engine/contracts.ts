@@ -23,6 +23,14 @@ export interface StepContext {
   notify(finding: Finding): void;
 }
 
+/** Where rows lie, as far as that can be told without opening anything. */
+export interface Location {
+  /** A database's label, or the absolute path of a file or a folder. A source's path may have wildcards. */
+  readonly store: string;
+  /** The bare names of the tables concerned, in lower case. If absent, any part of the store may be. */
+  readonly tables?: readonly string[];
+}
+
 export interface Operator {
   /** Its name in TPT, such as `Inserter`. */
   readonly operator: string;
@@ -30,6 +38,8 @@ export interface Operator {
   readonly label: string;
   /** Equal between two runs exactly when they concern the same data; settings and passwords are no part of it. */
   readonly identity: string;
+  /** What it reads or writes. If absent, that is not known. */
+  readonly location?: Location;
   /** What is wrong with its own options. With an error among them, the operator is never opened. */
   readonly findings: readonly Finding[];
   /** Its own allowance of rejected rows, in place of the job's. */

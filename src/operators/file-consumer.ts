@@ -75,6 +75,7 @@ export function fileTarget(path: string, format: WrittenFormat, options: Options
   return {
     label: path === STANDARD_STREAM ? 'standard output' : path,
     identity: JSON.stringify([resolve(path), appends]),
+    location: { store: resolve(path) },
     maxRejects: options.maxRejects,
     idempotent: !appends,
     check: (schema) => format.check?.(schema) ?? [],

@@ -98,6 +98,7 @@ export function fileProducer<R = Row>(given: FileProducerOptions<R>): Producer<R
       findings: format.check?.(stored) ?? [],
       label: path === STANDARD_STREAM ? 'standard input' : path,
       identity: resolve(path),
+      location: { store: resolve(path) },
       schema,
       maxRejects: options.maxRejects,
       stamp() {

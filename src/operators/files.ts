@@ -97,6 +97,7 @@ function producer(given: FilesProducerOptions): Producer<FileRow> {
     return {
       label: directory,
       identity: JSON.stringify([resolve(directory), glob, exclude]),
+      location: { store: resolve(directory) },
       schema,
       maxRejects,
       // As a BLOB, the content is a handle that nothing opens.
@@ -117,6 +118,7 @@ function consumer(given: FilesConsumerOptions): Consumer {
   return createOperator<Consumer, typeof filesConsumerOptions>(spec, given, (options) => ({
     label: options.directory,
     identity: resolve(options.directory),
+    location: { store: resolve(options.directory) },
     maxRejects: options.maxRejects,
     idempotent: true,
     check: (schema) =>

@@ -47,6 +47,8 @@ export const targetOptions = z.strictObject({
 export interface TablePolicy {
   readonly database: Database;
   readonly table: TableName;
+  /** Those that its statements write to as well. */
+  readonly otherTables?: readonly TableName[];
   /** What it does to the table. Part of its identity. */
   readonly action: string;
   /** What becomes of rows that are there already. With `refuse`, there must be none. */
@@ -78,6 +80,10 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
   return {
     label: tableLabel(table),
     identity: JSON.stringify([database.label, quoteTable(table), policy.action, existingRows === 'replace']),
+    location: {
+      store: database.label,
+      tables: [table, ...(policy.otherTables ?? [])].map(({ name }) => name.toLowerCase()),
+    },
     maxRejects: options.maxRejects,
     idempotent: policy.idempotent === true || existingRows === 'replace',
     onlyAdds,

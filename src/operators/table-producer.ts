@@ -82,6 +82,10 @@ export function tableProducer(
   return {
     label,
     identity: JSON.stringify([database.label, 'table' in selection ? [quoteTable(selection.table), where] : query]),
+    location: {
+      store: database.label,
+      tables: 'table' in selection ? [selection.table.name.toLowerCase()] : undefined,
+    },
     findings: schema ? policy.check(schema) : [],
     doubts: query === undefined ? [] : checkCasts(query, database.dialect.name),
     schema,

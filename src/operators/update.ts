@@ -91,12 +91,13 @@ function byStatements(options: Options, database: Database): Parts<Consumer> {
     alternatives: upsert,
     when,
   }));
-  const table = groups.flatMap(({ statements }) => statements).find((statement) => statement.table)?.table;
+  const [table, ...otherTables] = groups.flatMap(({ statements }) => statements.flatMap((each) => each.table ?? []));
   if (!table) throw invalidOption('No statement names a table.', 'Write an INSERT INTO, an UPDATE or a DELETE FROM.');
   const consumer = tableConsumer(options, {
     ...sharedPolicy(options),
     database,
     table,
+    otherTables,
     action: JSON.stringify(written),
     onlyInserts: false,
     bind: (schema, _, { describe }) => bindStatements(schema, groups, database.dialect, describe),

@@ -86,6 +86,11 @@ export class Connection {
     return this.client.connection.stream;
   }
 
+  /** Starts a transaction. `mode` follows BEGIN, and `first` are statements to run in the same round trip. */
+  async begin(mode: string, ...first: string[]): Promise<void> {
+    await this.query([`BEGIN ${mode}`, ...first].join('; '));
+  }
+
   /** Without parameters, the text may hold several statements, and the result is the last one's. */
   async query(text: string, values: readonly Parameter[] = []): Promise<Result> {
     try {
