@@ -11,6 +11,11 @@ export interface CastSource {
   /** A column of the schema, as SQL. */
   column(name: string): string;
   literal(text: string): string;
+  /**
+   * SQL for a column's length in bytes, where the source has a better way than the dialect's. PostgreSQL can measure a
+   * large object without reading it, for example. Returns nothing for the other columns.
+   */
+  length?(name: string): string | undefined;
 }
 
 export interface LobColumn {
@@ -87,7 +92,7 @@ export function unitOf({ dialect }: CastSource, type: LobType): SizeUnit {
 }
 
 export function lengthOf(source: CastSource, { name, type }: LobColumn): string {
-  return DIALECTS[source.dialect].length(source.column(name), type, unitOf(source, type));
+  return source.length?.(name) ?? DIALECTS[source.dialect].length(source.column(name), type, unitOf(source, type));
 }
 
 export function guardedCast(source: CastSource, column: LobColumn, to: StringType): string {
