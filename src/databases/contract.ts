@@ -9,6 +9,8 @@ import type { Column, DialectName, Schema } from '../schema/types';
 export interface TableName {
   readonly schema?: string;
   readonly name: string;
+  /** Stands for the table's own rows, without those of the tables that inherit from it. */
+  readonly only?: boolean;
 }
 
 /** A column that rows are written to. */
@@ -34,6 +36,12 @@ export interface Dialect {
   readonly overridingIdentity?: string;
   /** A statement that shuts others out of a table until the transaction ends, or fails at once. */
   lockTable?(table: TableName): string;
+  /** A statement that waits for other writers of a table, and holds them off until the transaction ends. */
+  lockForReplace?(table: TableName): string;
+  /** Two tables may have names that differ only in letter case. */
+  readonly tellsCaseApart?: boolean;
+  /** A LOB column as one that keeps its values outside the rows, where the database has that. */
+  asLargeObject?(column: Column): Column;
   /** SQL for the SHA-256 of some text, in hex. Without it, a restart can only count the rows that it committed. */
   sha256?(text: string): string;
   /** LOBs take a slower way than VARCHAR and VARBYTE, and the bulk route refuses them. */
@@ -63,12 +71,18 @@ export interface Table {
   readonly orderMatters: boolean;
   /** Tables whose rows a DELETE here would delete or change. */
   readonly cascadesTo: readonly string[];
+  /** Tables that inherit from it, and whose rows a statement on it reaches too. Partitions are not among them. */
+  readonly children?: readonly string[];
+  /** A policy may hide some of its rows from this user. */
+  readonly hidesRows?: boolean;
 }
 
 export interface TableSelection {
   readonly table: TableName;
   readonly columns?: readonly string[];
   readonly where?: string;
+  /** Leave out the rows of tables that inherit from it. */
+  readonly ownRows?: boolean;
 }
 
 export type Selection = TableSelection | { readonly query: string };
@@ -77,6 +91,10 @@ export interface ListedTable {
   readonly name: TableName;
   /** The tables that its foreign keys refer to. */
   readonly parents: readonly TableName[];
+  /** Why a copy of every table cannot carry this one, to follow "is left out, since". */
+  readonly leftOut?: string;
+  /** It holds no rows of its own, as an index over another table does. */
+  readonly isDerived?: boolean;
 }
 
 export interface ReadOptions {
@@ -89,6 +107,8 @@ export interface ReadOptions {
   /** Take the bulk route, where the database has one. There is no LOB in `declared`. */
   readonly bulk: boolean;
   readonly plan?: string;
+  /** Read the rows that row-level security shows. Otherwise a source that may hide some is refused. */
+  readonly visibleRows?: boolean;
   /** Where large values are spooled, if not in the temporary folder. */
   readonly spoolRoot?: string;
 }
@@ -140,6 +160,13 @@ export type Change =
 export interface Sink {
   /** As `Writer.write`, inside the session's transaction. A refused row leaves no trace, and the transaction usable. */
   write(batch: Batch, tolerated: number): Promise<readonly Refusal[]>;
+  /** Runs first in each transaction. */
+  begin?(): Promise<void>;
+  /** Runs in the transaction that is about to delete every row of the table. */
+  beforeEmptying?(): Promise<void>;
+  /** These two run on either side of each commit. */
+  beforeCommit?(): Promise<void>;
+  afterCommit?(): Promise<void>;
   /** Runs on one of the load's sinks, in the last transaction, before its mark and its commit. */
   finish?(): Promise<void>;
 }

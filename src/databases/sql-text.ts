@@ -77,6 +77,11 @@ export function quoteTable({ schema, name }: TableName): string {
   return schema === undefined ? quoteName(name) : `${quoteName(schema)}.${quoteName(name)}`;
 }
 
+/** The table as a SELECT, an UPDATE or a DELETE names it. */
+export function quoteRows(table: TableName): string {
+  return `${table.only ? 'ONLY ' : ''}${quoteTable(table)}`;
+}
+
 /** A table's name as messages show it. */
 export function tableLabel({ schema, name }: TableName): string {
   return schema === undefined ? name : `${schema}.${name}`;

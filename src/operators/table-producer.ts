@@ -22,6 +22,13 @@ export const sourceOptions = z.strictObject({
     .optional()
     .describe("A SELECT, in place of `table`. Its columns meet a schema's by position."),
   schema: schemaOption.optional().describe('Worked out from the database, if it is not given.'),
+  ownRows: z.boolean().default(false).describe('Leaves out the rows of tables that inherit from `table`.'),
+  visibleRows: z
+    .boolean()
+    .default(false)
+    .describe(
+      'Reads the rows that row-level security shows this user. Otherwise a source that may hide some is refused.',
+    ),
   maxRejects: maxRejectsOption,
 });
 
@@ -39,7 +46,7 @@ export function tableProducer(
   policy: Policy,
   wanted?: readonly string[],
 ): Parts<Producer<unknown>> {
-  const { table, query, where, schema, maxRejects } = options;
+  const { table, query, where, schema, ownRows, visibleRows, maxRejects } = options;
   if ((table === undefined) === (query === undefined) || (where !== undefined && table === undefined)) {
     throw invalidOption('It needs either `table` or `query`, and `where` goes with `table`.', 'Give one of the two.');
   }
@@ -47,7 +54,12 @@ export function tableProducer(
   const selection: Selection =
     table === undefined
       ? { query: query as string }
-      : { table: parseTableName(table, database.dialect), columns: schema ? namesOf(schema.columns) : wanted, where };
+      : {
+          table: parseTableName(table, database.dialect),
+          columns: schema ? namesOf(schema.columns) : wanted,
+          where,
+          ownRows,
+        };
   const label = table ?? 'the query';
 
   async function open(context: StepContext, plan?: string): Promise<Reading> {
@@ -61,7 +73,7 @@ export function tableProducer(
     requireValid(findings);
     for (const found of findings) context.notify(found);
 
-    const request = { label, declared: schema, splits, bulk, plan, spoolRoot: lobFiles?.directory };
+    const request = { label, declared: schema, splits, bulk, plan, visibleRows, spoolRoot: lobFiles?.directory };
     const reading = await database.read(selection, request, context);
     const broken = schema ? [] : [...checkSchema(reading.schema), ...policy.check(reading.schema)];
     if (broken.some(isError)) {
@@ -110,7 +122,7 @@ export async function inferSchema(
   label: string,
   context: StepContext,
 ): Promise<Schema<unknown>> {
-  const reading = await database.read(selection, { label, splits: 1, bulk: false }, context);
+  const reading = await database.read(selection, { label, splits: 1, bulk: false, visibleRows: true }, context);
   await reading.close();
   return reading.schema;
 }

@@ -2,6 +2,8 @@
 export const MAX_ROW_BYTES = 1_000_000;
 /** The largest BLOB, CLOB or XML value, and the size of one declared without a size. */
 export const MAX_LOB_BYTES = 2_097_088_000;
+/** The largest value of all: a PostgreSQL large object. Only a schema that is inferred has BLOBs of this size. */
+export const MAX_LARGE_OBJECT_BYTES = (2 ** 31 - 1) * 2048;
 export const MAX_JSON_BYTES = 16_776_192;
 /** The largest CHAR, VARCHAR, BYTE or VARBYTE. */
 export const MAX_STRING_BYTES = 64_000;
@@ -76,6 +78,11 @@ export interface Column {
   readonly notNull: boolean;
   /** The type as its own database spells it, for creating the same column on the same kind of database. */
   readonly native?: { readonly dialect: DialectName; readonly type: string };
+  /**
+   * The last number that the source's sequence gave out for this column. It may be past every row's, since rows get
+   * deleted, and a target that numbers the column must not give it out again.
+   */
+  readonly lastIssued?: string;
 }
 
 /** A large object that is read only on demand. It stays readable until the callback that received it returns. */

@@ -16,6 +16,8 @@ export interface TransferOptions
   readonly nameColumn?: string;
   /** The column that fills it. `content`, if not given. */
   readonly contentColumn?: string;
+  /** On PostgreSQL, stores BLOBs as large objects, which may have 4 TB each. */
+  readonly largeObjects?: boolean;
   /** Connections that write to a database at the same time. */
   readonly instances?: number;
   readonly batchRows?: number;

@@ -35,6 +35,7 @@ export function addCopyCommand(program: Command): void {
   addRunFlags(addFileFlags(command))
     .option('--name-column <column>', "the column that names a target folder's files (default: path)")
     .option('--content-column <column>', 'the column that fills them (default: content)')
+    .option('--large-objects', 'on PostgreSQL, store BLOBs as large objects, which may be past 1 GB')
     .option('--defer-overflow', 'lift the limit on an inline row for a schema that you wrote')
     .option('--instances <n>', 'connections that write at the same time', wholeNumber)
     .option('--batch-rows <n>', 'the most rows in a batch', wholeNumber)
