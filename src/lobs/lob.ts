@@ -40,6 +40,8 @@ export class Lob implements LobValue {
     readonly stamp: number,
     /** The file was spooled by this run, and goes when its last user releases it. */
     readonly temporary: boolean,
+    /** The modification time that a file of the user's had when the handle was made, in milliseconds. */
+    readonly modified?: number,
   ) {}
 
   static fromBytes(bytes: Uint8Array): Lob {
@@ -52,7 +54,12 @@ export class Lob implements LobValue {
 
   /** A file of the user's, which lobport reads when the value is sent and does not delete. */
   static fromFile(path: string, stats: { size: number; mtimeMs: number } = statSync(path)): Lob {
-    return new Lob(stats.size, undefined, resolve(path), stats.mtimeMs, false);
+    return new Lob(stats.size, undefined, resolve(path), stats.mtimeMs, false, stats.mtimeMs);
+  }
+
+  /** Makes a handle again from the properties of an earlier one. It does not delete its file. */
+  static fromReference(path: string, length: number, stamp: number, modified?: number): Lob {
+    return new Lob(length, undefined, path, stamp, false, modified);
   }
 
   /** For the temp-file manager. */
