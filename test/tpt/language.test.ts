@@ -3,7 +3,7 @@ import path from 'node:path';
 import fc from 'fast-check';
 import { UsageError } from '../../src/errors';
 import { kindOfFile } from '../../src/scripts/text-file';
-import { calculate, parseFraction, printFraction } from '../../src/scripts/tpt/fractions';
+import { calculate, parseFraction, printFraction } from '../../src/schema/values/fractions';
 import { teradataUrl } from '../../src/scripts/tpt/runtime';
 import { codesOf, job, scriptWith } from './scripts';
 

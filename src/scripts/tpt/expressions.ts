@@ -5,8 +5,15 @@ import { UsageError, type Problem } from '../../errors';
 import { indexOfName } from '../../schema/names';
 import { isLob, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { invalidValue } from '../../schema/values/verdict';
-import { calculate, compareFractions, parseFraction, printFraction, type Fraction } from './fractions';
-import type { Arithmetic, BinaryOperator, Comparator, Expression } from './syntax';
+import {
+  calculate,
+  compareFractions,
+  parseFraction,
+  printFraction,
+  type Arithmetic,
+  type Fraction,
+} from '../../schema/values/fractions';
+import type { BinaryOperator, Comparator, Expression } from './syntax';
 
 /** Text is held as one character for each byte of its UTF-8, which is quick to make and sorts by code point. */
 interface Kinds {

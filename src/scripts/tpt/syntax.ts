@@ -1,4 +1,5 @@
 // What tpt.peggy makes of a script. Each `at` is an offset in the script's text.
+import type { Arithmetic } from '../../schema/values/fractions';
 import type { Column, ColumnType } from '../../schema/types';
 
 export interface VariableReference {
@@ -130,7 +131,6 @@ export interface Apply {
 export type Pick = '*' | { readonly value: Expression; readonly name?: string };
 
 export type Comparator = '=' | '<>' | '<' | '<=' | '>' | '>=';
-export type Arithmetic = '+' | '-' | '*' | '/';
 export type BinaryOperator = Comparator | Arithmetic | '||' | 'AND' | 'OR';
 
 export type Expression =

@@ -9,7 +9,7 @@ import { MAX_STRING_BYTES, type Column, type ColumnType, type Schema } from '../
 import { invalidValue } from '../../schema/values/verdict';
 import { RowError, as, compileExpression, type Compiled, type Evaluate } from './expressions';
 import type { ExpressionScope } from './expressions';
-import type { Fraction } from './fractions';
+import type { Fraction } from '../../schema/values/fractions';
 import { Source } from './source';
 import { reformatDate } from './vardate';
 

@@ -1,6 +1,7 @@
 // Exact arithmetic for expressions: nothing is rounded, whatever the digits.
-import { plainDecimal } from '../../schema/values/numbers';
-import type { Arithmetic } from './syntax';
+import { plainDecimal } from './numbers';
+
+export type Arithmetic = '+' | '-' | '*' | '/';
 
 /** The denominator is positive. */
 export type Fraction = readonly [numerator: bigint, denominator: bigint];
