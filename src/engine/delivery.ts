@@ -2,7 +2,7 @@ import { LobportError, type Problem } from '../errors';
 import type { Schema } from '../schema/types';
 import { ORIGIN_WIDTH, type BadRow, type Batch } from './batch';
 import type { Lease } from './buffer-pool';
-import { printCheckpoint, type Checkpoint, type Position } from './checkpoint';
+import { printCheckpoint, type Checkpoint, type Position } from './restart/checkpoint';
 import { Conformer } from './conform';
 import type { Destination, Outcome, WriteSettings, Writer } from './contracts';
 import type { Reject, RejectLedger } from './reject-ledger';

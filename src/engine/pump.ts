@@ -3,10 +3,10 @@ import { LobportError } from '../errors';
 import type { Batch } from './batch';
 import type { OpenBranch } from './branch';
 import type { Lease } from './buffer-pool';
-import type { Position } from './checkpoint';
+import type { Position } from './restart/checkpoint';
 import type { Outcome } from './contracts';
 import type { Delivery } from './delivery';
-import { EMPTY_DIGEST, extendDigest, extendDigestByValues, sameDigest } from './digest';
+import { EMPTY_DIGEST, extendDigest, extendDigestByValues, sameDigest } from './restart/digest';
 import { rebatch, type BatchLimits } from './rebatch';
 
 /** The rows that an earlier run committed are no longer what the source gives. */

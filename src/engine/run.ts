@@ -1,10 +1,10 @@
 import { LobportError, UsageError, explain, finding, messageOf, type Finding } from '../errors';
 import { TempFiles } from '../lobs/temp-files';
-import type { Checkpoint } from './checkpoint';
-import { adopt } from './claiming';
+import type { Checkpoint } from './restart/checkpoint';
+import { adopt } from './restart/claiming';
 import type { RejectStore, StepContext } from './contracts';
 import type { Job } from './job';
-import { JobMarks } from './marks';
+import { JobMarks } from './restart/marks';
 import { exitCodeFor, sumCounts, type ExitCode, type Progress, type Report } from './report';
 import { checkShard, type Shard } from './shards';
 import { runStep } from './step';

@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { Problem } from '../errors';
-import type { Checkpoint } from './checkpoint';
+import type { Checkpoint } from './restart/checkpoint';
 import type { Consumer, RejectStore, RestartLog, Task, WriteSettings } from './contracts';
 import { stepName, type Job, type Step, type TransferStep } from './job';
 import { NO_COUNTS, addCounts, sumCounts, type Counts, type StepReport, type TargetReport } from './report';
-import { shardKey } from './shard-marks';
+import { shardKey } from './restart/shard-marks';
 import type { Shard } from './shards';
 
 export function digestOf(parts: readonly unknown[]): string {

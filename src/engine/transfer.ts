@@ -1,7 +1,7 @@
 import { finding } from '../errors';
 import { OpenBranch } from './branch';
-import type { Checkpoint } from './checkpoint';
-import { claimConsumer, type Attempt, type Claimed } from './claiming';
+import type { Checkpoint } from './restart/checkpoint';
+import { claimConsumer, type Attempt, type Claimed } from './restart/claiming';
 import {
   allOrNothing,
   type Consumer,

@@ -3,7 +3,7 @@ import { Lob, defineSchema } from '../../src';
 import type { Batch } from '../../src/engine/batch';
 import { BatchBuilder } from '../../src/engine/batch-builder';
 import { Conformer } from '../../src/engine/conform';
-import { EMPTY_DIGEST, extendDigest } from '../../src/engine/digest';
+import { EMPTY_DIGEST, extendDigest } from '../../src/engine/restart/digest';
 import { rebatch } from '../../src/engine/rebatch';
 import { scratch } from '../support/scratch';
 

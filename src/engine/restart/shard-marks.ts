@@ -1,8 +1,8 @@
-import { LobportError, UsageError } from '../errors';
+import { LobportError, UsageError } from '../../errors';
 import { parseCheckpoint, type Checkpoint } from './checkpoint';
-import type { Claim, Consumer, RestartLog, StepContext } from './contracts';
+import type { Claim, Consumer, RestartLog, StepContext } from '../contracts';
 import { rowsMissing, startedAgain } from './resume';
-import { printShard, type Shard } from './shards';
+import { printShard, type Shard } from '../shards';
 
 /** The keys of a load's shards start with this much of the key that it has as a whole. */
 const STEM_LENGTH = 23;

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { NULL_LENGTH, ORIGIN_WIDTH, type Batch } from './batch';
+import { NULL_LENGTH, ORIGIN_WIDTH, type Batch } from '../batch';
 
 /** Checksums of the rows' bytes, of their fields' lengths, and of their LOBs. Where batches are cut changes none. */
 export type Digest = readonly [bytes: number, lengths: number, lobs: number];

@@ -1,6 +1,6 @@
-import { LobportError } from '../errors';
+import { LobportError } from '../../errors';
 import type { Digest } from './digest';
-import { NO_COUNTS, type Counts } from './report';
+import { NO_COUNTS, type Counts } from '../report';
 
 /** The version of what restart logs hold. A release must go on reading every earlier one. */
 const FORMAT = 1;

@@ -1,15 +1,15 @@
 // Takes a step's targets for this run, and settles what the marks of earlier runs mean for each.
 import { randomUUID } from 'node:crypto';
-import { LobportError, finding, grouped } from '../errors';
+import { LobportError, finding, grouped } from '../../errors';
 import { BEGINNING, type Checkpoint } from './checkpoint';
-import type { Claim, Consumer, RestartLog, StepContext } from './contracts';
-import { SourceChangedError } from './pump';
-import { NO_COUNTS } from './report';
+import type { Claim, Consumer, RestartLog, StepContext } from '../contracts';
+import { SourceChangedError } from '../pump';
+import { NO_COUNTS } from '../report';
 import { chooseStart, type Start } from './resume';
 import { ShardMarks } from './shard-marks';
-import { cannotShard } from './shards';
-import type { RunPolicy, StepState, TargetState } from './step-state';
-import { InvalidJobError } from './validate';
+import { cannotShard } from '../shards';
+import type { RunPolicy, StepState, TargetState } from '../step-state';
+import { InvalidJobError } from '../validate';
 
 export interface Attempt {
   readonly state: StepState;

@@ -1,6 +1,6 @@
-import { LobportError, finding, grouped, note, type Finding } from '../errors';
+import { LobportError, finding, grouped, note, type Finding } from '../../errors';
 import type { Checkpoint } from './checkpoint';
-import type { Consumer, Incoming, StepContext } from './contracts';
+import type { Consumer, Incoming, StepContext } from '../contracts';
 
 export type Start = Incoming['start'] | 'finished';
 

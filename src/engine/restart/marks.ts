@@ -1,10 +1,10 @@
 // What a run does with the marks of its job as a whole.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LobportError } from '../errors';
+import { LobportError } from '../../errors';
 import { parseCheckpoint, type Checkpoint } from './checkpoint';
-import type { RestartLog, StepContext } from './contracts';
-import { BACK_OFF } from './step';
-import type { StepState, TargetState } from './step-state';
+import type { RestartLog, StepContext } from '../contracts';
+import { BACK_OFF } from '../step';
+import type { StepState, TargetState } from '../step-state';
 
 export class JobMarks {
   constructor(
