@@ -27,7 +27,10 @@ export interface StepContext {
 export interface Location {
   /** A database's label, or the absolute path of a file or a folder. A source's path may have wildcards. */
   readonly store: string;
-  /** The bare names of the tables concerned, in lower case. If absent, any part of the store may be. */
+  /**
+   * The tables concerned, in lower case, as `name` or, where the job names the schema, `schema.name`. If absent, any
+   * part of the store may be.
+   */
   readonly tables?: readonly string[];
 }
 
@@ -101,6 +104,8 @@ export interface Consumer extends Operator {
   readonly role: 'consumer';
   /** Writing the same rows twice leaves the same result, so that starting again is always safe. */
   readonly idempotent?: boolean;
+  /** Once its step has finished, it deletes the LOB files that the source named. */
+  readonly deletesLobFiles?: boolean;
   /** Several runs may each write a part of the rows to its target, at the same time. */
   readonly isShardable?: boolean;
   /** Its rules for the rows that it is given. */
@@ -111,6 +116,8 @@ export interface Consumer extends Operator {
   countRows?(context: StepContext): Promise<number | undefined>;
   /** Whether the target has any of the rows that `Writer.witness` named. Undefined if that cannot be told. */
   holdsAny?(witnesses: readonly string[], context: StepContext): Promise<boolean | undefined>;
+  /** Whether an idempotent consumer cannot write its rows again now, since other rows refer to those it would delete. */
+  isHeldInPlace?(context: StepContext): Promise<boolean>;
   open(incoming: Incoming, context: StepContext): Promise<Destination>;
 }
 
