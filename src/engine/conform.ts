@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import { grouped, type Problem } from '../errors';
-import { ByteBuffer } from '../lobs/byte-buffer';
 import { LobFileError, type Lob } from '../lobs/lob';
 import { LARGEST_IN_MEMORY } from '../lobs/temp-files';
-import { countCharacters, inspectText, isContinuationByte } from '../lobs/text-facts';
+import { countCharacters, inspectText, isContinuationByte, wholeCharacters } from '../lobs/text-facts';
 import { printType } from '../schema/text';
 import {
   isBinary,
   isFreeForm,
   isSized,
+  unboundedLob,
   type Column,
   type LobType,
   type Schema,
@@ -16,14 +16,18 @@ import {
 } from '../schema/types';
 import { chain, conversion, isLongEnough, tooLong } from '../schema/values/checks';
 import type { FieldCheck, Verdict } from '../schema/values/verdict';
-import { NULL_LENGTH, ORIGIN_WIDTH, lobSlot, type BadRow, type Batch, type Fault } from './batch';
+import { NULL_LENGTH, lobSlot, type BadRow, type Batch, type Fault } from './batch';
+import { FieldRewriter } from './field-rewriter';
+import { tooLargeToRead, withoutClassMarks } from './whole-values';
 
 /** A column as a target really has it, with whatever else that target would refuse or change. */
 export interface TargetColumn extends Column {
   /** The target cannot hold U+0000 in text. */
   readonly refusesNul?: boolean;
-  /** Runs last, on the exact form of each value that is not larger than LARGEST_IN_MEMORY. */
+  /** Runs last, on the exact form of each value. One too large for memory is refused, unless the check has `inPieces`. */
   readonly check?: FieldCheck;
+  /** The remedy for a value that is too long, where the column has a better one than the usual. */
+  readonly tooLongRemedy?: string;
 }
 
 export interface Conformed {
@@ -53,7 +57,7 @@ const INVALID_UTF8: Problem = {
   code: 'INVALID_TEXT',
   message: 'The value is not valid UTF-8.',
   remedy:
-    "Name the file's encoding (--encoding), or declare the column as BLOB or VARBYTE to carry its bytes as they are.",
+    "Name the file's encoding (--encoding), or load the value into a binary column, which takes its bytes as they are.",
 };
 
 function nulInText(offset: number): Problem {
@@ -64,15 +68,41 @@ function nulInText(offset: number): Problem {
   };
 }
 
+/** The incoming columns that every one of these destinations stores as bytes, and in no other way. */
+export function storedAsBytes(
+  { columns: incoming }: Schema<unknown>,
+  destinations: readonly { readonly fields?: readonly number[]; readonly columns?: readonly Column[] }[],
+): number[] {
+  return [...incoming.keys()].filter((field) =>
+    destinations.every(({ fields, columns = [] }) => {
+      const filled = columns.filter((_, column) => (fields?.[column] ?? column) === field);
+      return filled.length > 0 && filled.every(({ type }) => isBinary(type));
+    }),
+  );
+}
+
+interface BatchPlan {
+  readonly schema: Schema<unknown>;
+  readonly exact: boolean;
+  /** The ANY columns that are bound for text or bytes. Their values are checked as the bytes of their content. */
+  readonly unmarked: readonly number[];
+  readonly columns: readonly ColumnPlan[];
+}
+
 /** Checks each value of a batch against the columns at the same positions, and puts it in its exact form. */
 export class Conformer {
-  private planned?: { schema: Schema<unknown>; exact: boolean; plans: ColumnPlan[] };
+  private planned?: BatchPlan;
 
-  constructor(private readonly schema: Schema<unknown> & { readonly columns: readonly TargetColumn[] }) {}
+  /** Text in the columns `asBytes` need not be UTF-8, since nothing will decode it. */
+  constructor(
+    private readonly schema: Schema<unknown> & { readonly columns: readonly TargetColumn[] },
+    private readonly asBytes: readonly number[] = [],
+  ) {}
 
   conform(batch: Batch): Conformed {
-    const pass = new Pass(batch);
-    this.plansFor(batch).forEach((plan, column) => pass.checkColumn(plan, column));
+    const { unmarked, columns } = this.planFor(batch);
+    const pass = new Pass(withoutClassMarks(batch, unmarked));
+    columns.forEach((plan, column) => pass.checkColumn(plan, column));
     const good = pass.result().with({ schema: this.schema, exact: true, faults: undefined });
     if (pass.faults.size === 0) return { batch: good, bad: [] };
     const bad = [...pass.faults].map(([row, fault]) => ({ ...fault, batch, row })).sort((a, b) => a.row - b.row);
@@ -80,12 +110,17 @@ export class Conformer {
     return { batch: good.select(kept), bad, kept };
   }
 
-  private plansFor({ schema, exact }: Batch): ColumnPlan[] {
-    if (this.planned?.schema !== schema || this.planned.exact !== exact) {
-      const plans = this.schema.columns.map((target, column) => planColumn(schema.columns[column], target, exact));
-      this.planned = { schema, exact, plans };
-    }
-    return this.planned.plans;
+  private planFor({ schema, exact }: Batch): BatchPlan {
+    if (this.planned?.schema === schema && this.planned.exact === exact) return this.planned;
+    const unmarked: number[] = [];
+    const columns = this.schema.columns.map((target, column) => {
+      const source = schema.columns[column];
+      const isUnmarked = source.type.kind === 'any' && target.type.kind !== 'any' && isFreeForm(target.type);
+      if (isUnmarked) unmarked.push(column);
+      const plan = planColumn(isUnmarked ? { ...source, type: unboundedLob('blob') } : source, target, exact);
+      return this.asBytes.includes(column) ? { ...plan, checkUtf8: false } : plan;
+    });
+    return (this.planned = { schema, exact, unmarked, columns });
   }
 }
 
@@ -105,8 +140,8 @@ function planColumn(source: Column, target: TargetColumn, exact: boolean): Colum
 /** The checking of one batch. */
 class Pass {
   readonly faults: Map<number, Fault>;
-  /** Values that were spelled anew, which go after the batch's own bytes. */
-  private respelled?: { buffer: ByteBuffer; starts: Int32Array; lengths: Int32Array };
+  /** Made when the first value is spelled anew. */
+  private respelled?: FieldRewriter;
   private wholeIsUtf8?: boolean;
   private wholeHasNul?: boolean;
 
@@ -141,29 +176,20 @@ class Pass {
       } else {
         verdict = checkLob(plan, lobs[lobSlot(length)]);
       }
-      if (typeof verdict === 'string') this.respell(field, verdict);
-      else if (verdict !== undefined && !this.faults.has(row)) this.faults.set(row, { problem: verdict, column });
+      if (typeof verdict === 'string') (this.respelled ??= new FieldRewriter(this.batch)).set(field, verdict);
+      else if (verdict !== undefined) this.refuse(row, column, verdict, plan.target);
     }
   }
 
   result(): Batch {
-    const { batch, respelled } = this;
-    if (!respelled) return batch;
-    const bytes = Buffer.concat([batch.bytes, respelled.buffer.contents()]);
-    // Any row may now have a field in the added bytes, so each row's range is stretched to hold them.
-    const origins = batch.origins.slice();
-    for (let row = 0; row < batch.rowCount; row++) origins[row * ORIGIN_WIDTH + 3] = bytes.length;
-    return batch.with({ bytes, starts: respelled.starts, lengths: respelled.lengths, origins });
+    return this.respelled?.result() ?? this.batch;
   }
 
-  private respell(field: number, text: string): void {
-    const { batch } = this;
-    this.respelled ??= { buffer: new ByteBuffer(), starts: batch.starts.slice(), lengths: batch.lengths.slice() };
-    const { buffer, starts, lengths } = this.respelled;
-    const start = buffer.length;
-    buffer.appendText(text);
-    starts[field] = batch.bytes.length + start;
-    lengths[field] = buffer.length - start;
+  /** A row's first fault is the one that counts. */
+  private refuse(row: number, column: number, problem: Problem, { tooLongRemedy }: TargetColumn): void {
+    if (this.faults.has(row)) return;
+    const remedy = problem.code === 'VALUE_TOO_LONG' ? tooLongRemedy : undefined;
+    this.faults.set(row, { problem: remedy ? { ...problem, remedy } : problem, column });
   }
 }
 
@@ -207,9 +233,8 @@ function checkLob({ target, checkUtf8, checkNul, sized, convert }: ColumnPlan, l
       if (over && facts.characters > over.size) return tooLong(over, lob.length, facts.characters);
     }
     if (isFreeForm(target.type)) {
-      return convert && (lob.length <= LARGEST_IN_MEMORY || lob.path === undefined)
-        ? convert(lob.bytes(), 0, lob.length)
-        : undefined;
+      if (convert?.inPieces && lob.length > LARGEST_IN_MEMORY) return convert.inPieces(wholeCharacters(lob.chunks()));
+      return convert && (tooLargeToRead(lob) ?? convert(lob.bytes(), 0, lob.length));
     }
     if (lob.length <= LARGEST_IN_MEMORY) return convert?.(lob.bytes(), 0, lob.length) ?? lob.text();
   } catch (error) {

@@ -3,6 +3,8 @@
 
 export type AnyValue = bigint | number | string | Buffer;
 
+const QUOTE = 0x27;
+const UPPER_X = 0x58;
 const INTEGER = /^(0|-?[1-9]\d{0,18})$/;
 const REAL = /^-?(\d+\.\d+(e[+-]\d+)?|\d+e[+-]\d+|Infinity)$/;
 
@@ -28,7 +30,20 @@ export function parseAny(text: string): AnyValue {
   return isQuoted(text) ? text.slice(1, -1) : text;
 }
 
-/** What a value of an ANY column becomes in a column of one type. */
+/** A value as text from which a number or a time can be read. */
 export function anyAsText(text: string): string {
   return isQuoted(text) ? text.slice(1, -1) : text;
+}
+
+/** False if a value that starts with these bytes is its own content. */
+export function mayBeMarked(head: Buffer): boolean {
+  return head[0] === QUOTE || (head[0] === UPPER_X && head[1] === QUOTE);
+}
+
+/** The bytes of a blob, or of text without its quotes. Undefined for a value that is its own content. */
+export function contentOfAny(value: Buffer): Buffer | undefined {
+  if (!mayBeMarked(value)) return undefined;
+  // Latin-1 has a character for each byte, so text that is not UTF-8 keeps its bytes.
+  const content = parseAny(value.toString('latin1')) as string | Buffer;
+  return typeof content === 'string' ? Buffer.from(content, 'latin1') : content;
 }

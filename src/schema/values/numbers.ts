@@ -149,10 +149,10 @@ export function decimalCheck(type: ColumnType & { kind: 'decimal' | 'number' }):
   };
 }
 
-/** Decimal text takes the nearest float. An integer, a decimal or a wider float has to keep its value. */
+/** Decimal text takes the nearest float. An integer, a decimal, a wider float or an ANY has to keep its value. */
 export function floatCheck(type: ColumnType & { kind: 'float' }, from: ColumnType): FieldCheck {
   const mustBeExact =
-    from.kind === 'float' ? from.bytes > type.bytes : ['integer', 'decimal', 'number'].includes(from.kind);
+    from.kind === 'float' ? from.bytes > type.bytes : ['integer', 'decimal', 'number', 'any'].includes(from.kind);
   const keepsValue = (text: string, stored: number): boolean => {
     const normal = normalDecimal(text);
     // A number that spells a single-precision value, as 0.1 does, reads back as it was written.
@@ -175,7 +175,11 @@ export function floatCheck(type: ColumnType & { kind: 'float' }, from: ColumnTyp
     if (!Number.isFinite(stored) || (stored === 0 && /[1-9]/.test(plain))) {
       return wouldChange(text, printType(type), 'it is out of range');
     }
-    if (mustBeExact && !keepsValue(text, stored)) return wouldChange(text, printType(type), 'it would be rounded');
+    // A real of an ANY column is a double already, though its shortest spelling may not be its exact value.
+    const isDouble = from.kind === 'any' && type.bytes === 8 && /[.e]/.test(text);
+    if (mustBeExact && !isDouble && !keepsValue(text, stored)) {
+      return wouldChange(text, printType(type), 'it would be rounded');
+    }
     return /^-?\d\S*$/.test(text) ? undefined : floatText(Number(text));
   };
 }
