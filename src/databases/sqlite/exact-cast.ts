@@ -7,14 +7,10 @@ import { parseMoment, printMoment } from '../../schema/values/times';
 import { checkText, shown, wouldChange } from '../../schema/values/verdict';
 import { asSqliteNumber } from './affinity';
 import { largest } from './declared-types';
+import { addExactArithmetic, refuse } from './exact-arithmetic';
 
 type Scalar = string | number | bigint | Buffer | null;
 type Cast = (text: string) => Scalar;
-
-/** A constraint's failure costs its row, not the job. */
-function refuse(message: string): never {
-  throw Object.assign(new Error(message.replace(/\.$/, '')), { code: 'SQLITE_CONSTRAINT_FUNCTION' });
-}
 
 function castTo(typeName: string, format: string): Cast {
   const { type } = parseSchema(`value ${typeName}`).columns[0];
@@ -39,6 +35,7 @@ function castTo(typeName: string, format: string): Cast {
 
 /** Adds `lobport_cast(value, type, format)` and `lobport_format(value, format)` to a connection. */
 export function addExactCasts(db: Sqlite.Database): void {
+  addExactArithmetic(db);
   const options = { deterministic: true, safeIntegers: true };
   const casts = new Map<string, Cast>();
   db.function('lobport_cast', options, (value: Scalar, type: string, format: string) => {
