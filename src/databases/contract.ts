@@ -52,6 +52,8 @@ export interface TableColumn {
   readonly name: string;
   /** The database computes it, so it cannot be written. */
   readonly generated: boolean;
+  /** It is not among the declared columns, as SQLite's rowid is not, so only its name finds it. */
+  readonly isImplicit?: boolean;
   /** It is NOT NULL and has no default. */
   readonly required: boolean;
   /** Left out of a load, it numbers the rows in the order in which they arrive. */
@@ -83,12 +85,16 @@ export interface TableSelection {
   readonly where?: string;
   /** Leave out the rows of tables that inherit from it. */
   readonly ownRows?: boolean;
+  /** The name was quoted, so it stands for no table in another letter case. */
+  readonly isExact?: boolean;
 }
 
 export type Selection = TableSelection | { readonly query: string };
 
 export interface ListedTable {
   readonly name: TableName;
+  /** The schema that it is in, where `name` leaves that out. */
+  readonly defaultSchema?: string;
   /** The tables that its foreign keys refer to. */
   readonly parents: readonly TableName[];
   /** Why a copy of every table cannot carry this one, to follow "is left out, since". */
@@ -152,6 +158,8 @@ export type Change =
       readonly kind: 'statements';
       readonly columns: readonly StoredColumn[];
       readonly groups: readonly StatementGroup[];
+      /** Every table that the statements name as the one they write. */
+      readonly tables: readonly Table[];
       /** The table that the statements may insert into, where that is known. */
       readonly inserts?: Table;
       readonly keyed?: KeyedAction;
@@ -173,6 +181,25 @@ export interface Sink {
 
 export type Parameter = string | null;
 
+/** The sessions that a server has open for some run of lobport. */
+export interface Peer {
+  /** Names them for a user, with their state. */
+  readonly description: string;
+  /** The SQL with which a user can end them. */
+  readonly endingSql: string;
+  /** None has been heard from for so long that their link must be dead. */
+  readonly isSilent: boolean;
+  /** Ends them, and so frees their locks. False if that is not allowed. */
+  end(): Promise<boolean>;
+}
+
+export interface Peers {
+  /** What the server knows the sessions of this process by. */
+  readonly ownTag: string;
+  /** The sessions that have this tag or hold this lock, leaving out those that this process is still using. */
+  find(by: { readonly tag?: string; readonly lock?: string }): Promise<Peer | undefined>;
+}
+
 /** One connection. Its calls never overlap, and each throws DatabaseError. The context's signal ends a call that waits. */
 export interface Session {
   /** For small results. Every value is text. */
@@ -192,6 +219,10 @@ export interface Session {
   rollback(): Promise<void>;
   /** Takes a lock that lasts until the session, or its process, ends. False if another has it. */
   lock?(name: string): Promise<boolean>;
+  /** Equal for two sessions of one database, by whatever address each reached it. */
+  identity?(): Promise<string>;
+  /** Where the server can be asked about the sessions of other runs. */
+  readonly peers?: Peers;
   describeTable(table: TableName): Promise<Table | undefined>;
   /** The user's tables, without views. Those that a bare name finds are listed without their schema. */
   listTables(): Promise<ListedTable[]>;

@@ -105,6 +105,7 @@ export async function bindStatements(
       kind: 'statements',
       columns: bound.map(({ column }) => column),
       groups,
+      tables: [...tables.values()],
       inserts: [...tables.values()][0],
     },
   };

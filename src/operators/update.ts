@@ -177,7 +177,14 @@ function bindKeyed(
   const groups = [{ statements: statementsFor(keyed, namesOf(columns).map(quoteName), dialect), alternatives: true }];
   return {
     fields: pairs.map(([field]) => field),
-    change: { kind: 'statements', columns, groups, keyed, inserts: action === 'upsert' ? table : undefined },
+    change: {
+      kind: 'statements',
+      columns,
+      groups,
+      keyed,
+      tables: [table],
+      inserts: action === 'upsert' ? table : undefined,
+    },
   };
 }
 

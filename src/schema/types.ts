@@ -67,7 +67,11 @@ export type ColumnType =
   /** A type that lobport does not model; its values travel in the database's own text form. */
   | { readonly kind: 'opaque' }
   /** A SQLite column of mixed storage classes; see any-values.ts. */
-  | { readonly kind: 'any' };
+  | {
+      readonly kind: 'any';
+      /** Some of its values are blobs, which no text column keeps. */
+      readonly holdsBytes?: boolean;
+    };
 
 export const DIALECT_NAMES = ['teradata', 'postgres', 'sqlite'] as const;
 export type DialectName = (typeof DIALECT_NAMES)[number];

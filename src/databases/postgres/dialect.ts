@@ -73,7 +73,7 @@ function storageOf(type: ColumnType): { sql: string; base: string } {
     sql: sizes.length > 0 && !sizes.includes(undefined) ? `${base}(${sizes.join(',')})` : base,
     base,
   });
-  if (isBinary(type)) return plain('bytea');
+  if (isBinary(type) || (type.kind === 'any' && type.holdsBytes)) return plain('bytea');
   switch (type.kind) {
     case 'integer':
       return type.bytes === 8
@@ -132,7 +132,7 @@ export const postgresDialect: Dialect = {
   },
   parameter({ name, type }): StoredColumn {
     const { sql, base } = storageOf(type);
-    const stored = type.kind === 'any' ? typeFromCatalog('text', -1) : type;
+    const stored = type.kind === 'any' ? typeFromCatalog(base, -1) : type;
     return {
       name,
       type: stored,

@@ -13,7 +13,11 @@ export function describeTable(database: Database, table: TableName, context: Ste
 
 /** A table's columns as it declares them. Those that it computes are left out, unless they are `named` by a header. */
 export function schemaOfTable({ columns }: Table, named: boolean): Schema<unknown> {
-  return { columns: columns.filter(({ generated }) => named || !generated).map((column) => column.target()) };
+  return {
+    columns: columns
+      .filter(({ generated, isImplicit }) => named || !(generated || isImplicit))
+      .map((column) => column.target()),
+  };
 }
 
 /** Text that `parseTableName` reads back as this name, with quotes only where they are needed. */
