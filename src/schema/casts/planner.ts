@@ -62,7 +62,7 @@ interface Candidate extends LobColumn {
 type CastTypes = ReadonlyMap<string, StringType>;
 
 export function lobsOf({ columns }: Schema<unknown>): LobColumn[] {
-  return columns.flatMap(({ name, type }) => (isLob(type) ? [{ name, type }] : []));
+  return columns.flatMap(({ name, type, native }) => (isLob(type) ? [{ name, type, native }] : []));
 }
 
 export function planCasts(schema: Schema<unknown>, source: CastSource, sizing: Sizing = {}): Casts {
