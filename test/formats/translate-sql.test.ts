@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { DDL, Inserter, LobportError, Selector, defineSchema, from } from '../../src';
-import { translateSql, translateTableName, translationNotes } from '../../src/scripts/tpt/translate-sql';
+import { translateSql, translateTableName } from '../../src/scripts/tpt/translate-sql';
 import { describeEachDatabase, type TestDatabase } from '../support/databases';
 import { attempt, collect, rowsOf, run } from '../support/jobs';
 import { SEED } from './codec';
@@ -52,19 +52,14 @@ describe('as text', () => {
     expect(() => translateSql('CREATE TABLE t (a) AS (SEL 1) WITH DATA', SQLITE)).toThrow(/list of columns and AS/);
   });
 
-  it('says when a SET table will take duplicates', () => {
-    const sql = 'CREATE SET TABLE t (a VARCHAR(9000))';
-    expect([SQLITE, POSTGRES].map((url) => translationNotes(sql, url).length)).toEqual([0, 1]);
-  });
-
   it('gives text or our own error for any run of words', () => {
     const word = fc.constantFrom(
-      ..."CREATE SET TABLE CT INS DEL SEL TOP 1 LOCK ACCESS CAST AS DATE FORMAT 'YY' UNIQUE WITH FROM VALUES COMPRESS t :a ( ( ) ) , . ; \"".split(
+      ..."CREATE SET TABLE CT INS DEL SEL TOP 1 LOCK ACCESS CAST AS DATE FORMAT 'YY' UNIQUE WITH FROM VALUES COMPRESS INTERVAL '1' DAY + - * / = CASE END LIKE IN BETWEEN ADD_MONTHS( ORDER BY t :a ( ( ) ) , . ; \"".split(
         ' ',
       ),
     );
     const property = fc.property(
-      fc.constantFrom('', 'CT t', 'INS t', 'SEL CAST('),
+      fc.constantFrom('', 'CT t', 'INS t', 'SEL', 'SEL CAST('),
       fc.array(word),
       fc.constantFrom(SQLITE, POSTGRES),
       (start, words, url) => {

@@ -2,6 +2,7 @@
 // SQL that was written for Teradata calls these functions instead, which tell a date from a number by its value.
 import type Sqlite from 'better-sqlite3';
 import { calculate, parseFraction, printFraction, type Arithmetic, type Fraction } from '../../schema/values/fractions';
+import { INTEGER_DATE_BASE } from '../../schema/values/integer-date';
 import { epochDay, parseMoment, printMoment, type Moment } from '../../schema/values/times';
 import { shown } from '../../schema/values/verdict';
 import { asSqliteNumber } from './affinity';
@@ -13,8 +14,6 @@ type Day = NonNullable<Moment['date']>;
 export type Quotient = 'integer' | 'fraction' | 'unknown';
 
 const SECONDS_PER_DAY = 86_400;
-/** Teradata's integer for a date is its eight digits less this, so 1240506 stands for 2024-05-06. */
-export const INTEGER_DATE_BASE = 19_000_000;
 
 /** A constraint's failure costs its row, not the job. */
 export function refuse(message: string): never {
@@ -113,10 +112,15 @@ function addSeconds(value: Value, count: Value): string {
   return printMoment({ date, time: moment.time && time, offset: moment.offset });
 }
 
-/** Text that sorts as the timestamps do, whatever their precisions and offsets. A date counts as its midnight. */
-function instant(value: Value): string {
+function plainNumber(value: Value): Value {
+  return momentIn(value) ? refuse(`${shown(String(value))} is a date or a time, which SQLite cannot round`) : value;
+}
+
+/** Text that sorts as timestamps do, whatever their precisions and offsets. If `other` is a date, only the day counts. */
+function instant(value: Value, other: Value = value): string {
   const moment = momentIn(value);
   if (!moment?.date) return refuse(`${shown(String(value))} is compared with a timestamp, and is none`);
+  if (dayIn(other)) return printMoment({ date: moment.date });
   const { hour = 0, minute = 0, second = 0, fraction = '' } = moment.time ?? {};
   const time = { hour, minute, second, fraction: fraction.padEnd(9, '0') };
   return addSeconds(printMoment({ date: moment.date, time }), -(moment.offset ?? 0));
@@ -124,7 +128,14 @@ function instant(value: Value): string {
 
 /** Adds the functions to a connection. Each gives NULL if any argument is NULL. */
 export function addExactArithmetic(db: Sqlite.Database): void {
-  const functions = { arithmetic, divide, add_months: addMonths, add_seconds: addSeconds, instant };
+  const functions = {
+    arithmetic,
+    divide,
+    add_months: addMonths,
+    add_seconds: addSeconds,
+    number: plainNumber,
+    instant,
+  };
   for (const [name, apply] of Object.entries(functions)) {
     db.function(
       `lobport_${name}`,

@@ -1,7 +1,7 @@
 // Turns a script into a plan, finding as many of its faults as it can in one go.
 import { quoteName } from '../../databases/sql-text';
 import { distinct } from '../../engine/validate';
-import { UsageError, finding, type Finding } from '../../errors';
+import { NOTHING_TO_DO, UsageError, finding, type Finding } from '../../errors';
 import { namesOf } from '../../schema/names';
 import { caseOf, consumerOf, targetTableOf } from './consumers';
 import { JobVariables, unsetVariable } from './job-variables';
@@ -12,6 +12,7 @@ import { flowsOf, through, type Company } from './producers';
 import { schemaOf } from './schemas';
 import { Scope, type CompileOptions } from './scope';
 import type { Source } from './source';
+import { requireSameRows } from './split-steps';
 import type { Apply, Assignment, OperatorReference, Script, Statement, StepStatement } from './syntax';
 import { taskOf } from './tasks';
 
@@ -121,8 +122,11 @@ function stepTerms(scope: Scope, { targets, queries, at }: Apply, sources: Reado
     ),
   ];
   if (terms.length > 1) {
+    const last = parts.findLastIndex(({ choice }) => choice);
+    const all = targets.map(({ groups }, index) => ({ use: consumers[index], groups }));
+    requireSameRows(scope, producers, all.toSpliced(last, 1));
     const message = 'A target with a CASE gets a step of its own, which reads the source again.';
-    scope.report('note', { code: 'STEP_SPLIT', message, remedy: 'See that no earlier target changes the source.' }, at);
+    scope.report('note', { code: 'STEP_SPLIT', message, remedy: NOTHING_TO_DO }, at);
   }
   return terms;
 }

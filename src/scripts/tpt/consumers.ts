@@ -86,6 +86,11 @@ export function targetTableOf(scope: Scope, use: OperatorUse, groups: readonly D
   return { database: databaseOf(scope, use, 'target'), table: named };
 }
 
+/** What a consumer runs. A table that is filled by the names of its columns stands as a bare INSERT. */
+export function statementsOf(scope: Scope, use: OperatorUse, groups: readonly DmlGroup[]): string[] {
+  return dmlOf(scope, use, groups).flatMap((group) => group.map(({ sql, table }) => sql ?? `INSERT INTO ${table}`));
+}
+
 /** The transform that marks each row with the branch of the CASE that it takes. */
 export function caseOf(scope: Scope, groups: readonly DmlGroup[]): Term {
   if (groups[0]?.branch === undefined) return undefined;

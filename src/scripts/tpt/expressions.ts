@@ -4,7 +4,7 @@ import type { Batch } from '../../engine/batch';
 import { UsageError, type Problem } from '../../errors';
 import { indexOfName } from '../../schema/names';
 import { isLob, isNumeric, type ColumnType, type Schema } from '../../schema/types';
-import { invalidValue } from '../../schema/values/verdict';
+import { invalidValue, shown } from '../../schema/values/verdict';
 import {
   calculate,
   compareFractions,
@@ -132,7 +132,7 @@ function toNumber(text: string): Fraction {
 function toText(fraction: Fraction): string {
   const text = printFraction(fraction);
   if (text !== undefined) return text;
-  const message = `${fraction.join('/')} has no exact decimal form.`;
+  const message = `${shown(fraction.join('/'))} has no exact decimal form.`;
   throw new RowError({ code: 'VALUE_WOULD_CHANGE', message, remedy: 'Make the column FLOAT, or divide in the SQL.' });
 }
 

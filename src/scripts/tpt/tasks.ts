@@ -8,7 +8,6 @@ import { Call, type Term } from './plan';
 import type { Scope } from './scope';
 import type { DmlGroup } from './syntax';
 import { splitStatements } from './teradata-use';
-import { translationNotes } from './translate-sql';
 
 export function taskOf(scope: Scope, use: OperatorUse, groups: readonly DmlGroup[], side: Side): Term {
   const { variables } = scope;
@@ -31,13 +30,8 @@ export function taskOf(scope: Scope, use: OperatorUse, groups: readonly DmlGroup
 
   const statements = [...written.map((group) => (group.length === 1 ? group[0] : group)), ...fromFile(scope, use)];
   const errorList = [use.setting('ErrorList') ?? []].flat().flatMap((codes) => String(codes ?? '').match(/\w+/g) ?? []);
-  const database = databaseOf(scope, use, side);
-  for (const sql of typeof database.value === 'string' ? statements.flat() : []) {
-    for (const note of translationNotes(variables.peek(sql), database.value as string))
-      scope.report('note', note, use.at);
-  }
   const options = {
-    database,
+    database: databaseOf(scope, use, side),
     statements,
     errorList: errorList.length > 0 ? errorList : undefined,
   };

@@ -7,6 +7,8 @@ import { untranslatable, type Draft } from './translate-sql-draft';
 
 /** A checked cast repeats its operand, so casts within casts multiply. */
 const LONGEST_CAST = 1_000_000;
+/** Enough of a refused value to know it by. */
+const LONGEST_SHOWN = 40;
 /** The patterns in which lobport reads a date or a time by itself. */
 const STANDARD_FORMAT = /^(YYYY([-/.]?)MM\2DD)?( ?HH:MI(:SS(\.S\(.\))?)?Z?)?$/;
 const POSTGRES_ITEMS: Readonly<Record<string, string>> = { MMM: 'Mon', MMMM: 'FMMonth', T: 'AM', Z: 'TZH:TZM' };
@@ -111,7 +113,7 @@ function postgresCast(draft: Draft, given: string, type: ColumnType, items?: rea
   if (type.kind === 'char' || type.kind === 'varchar') return cast(given, 'text');
   if (isFreeForm(type) || type.kind === 'float' || type.kind === 'boolean') return cast(given, nameOf(type));
   const checked = (value: string, test: string, good: string, complaint: string): string =>
-    `CASE WHEN ${test} THEN ${good} ELSE ${cast(`'${complaint}: ' || ${cast(value, 'text')}`, nameOf(type))} END`;
+    `CASE WHEN ${test} THEN ${good} ELSE ${cast(`'${complaint}: ' || left(${cast(value, 'text')}, ${LONGEST_SHOWN})`, nameOf(type))} END`;
   if (type.kind === 'integer' || type.kind === 'decimal' || type.kind === 'number') {
     const narrow = cast(cast(given, 'numeric'), nameOf(type));
     return checked(given, `${narrow} = ${cast(given, 'numeric')}`, narrow, 'would be rounded');

@@ -13,8 +13,6 @@ export class Draft {
   /** Statements that must run before and after it. */
   readonly before: string[] = [];
   readonly after: string[] = [];
-  /** What the translation does not keep. */
-  readonly notes: string[] = [];
   private readonly texts: string[];
   private readonly clauses = new Map<number, string>();
   private readonly closers = new Map<number, number>();
@@ -83,7 +81,7 @@ export class Draft {
 
   /** Adds a clause before the parenthesis at `end`, or at the end of the statement. */
   endQueryWith(end: number, clause: string): void {
-    this.clauses.set(end, clause);
+    this.clauses.set(end, (this.clauses.get(end) ?? '') + clause);
   }
 
   /** The translation so far, spaced as it was written. */

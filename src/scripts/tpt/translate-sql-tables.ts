@@ -49,7 +49,7 @@ export function translateNames(draft: Draft): void {
 }
 
 /** Where names of tables stand. FROM also occurs inside functions, where no SELECT comes before it. */
-function tablePositions(draft: Draft): Set<number> {
+export function tablePositions(draft: Draft): Set<number> {
   const positions = new Set<number>();
   const scopes = [{ isQuery: true, inFrom: false }];
   for (let at = 0; at < draft.tokens.length; at++) {
@@ -100,16 +100,29 @@ export function translateCreateTable(draft: Draft): void {
     void draft.after.push(
       `CREATE UNIQUE INDEX ${quoteName(`${label} ${table.name}`)} ON ${quoteTable(table)} (${terms})`,
     );
-  const allowDuplicates = (): void =>
-    void draft.notes.push(`The SET table ${quoteTable(table)} is created as one that takes duplicate rows.`);
+  // A hash of the whole row has no limit on its width, and the constraint compares the rows themselves.
+  const excludeDuplicates = (): void =>
+    void draft.after.push(
+      `ALTER TABLE ${quoteTable(table)} ADD EXCLUDE USING hash ((${quoteName(table.name)}.*) WITH =)`,
+    );
 
   if (isCopy) {
+    if (isSet && draft.isSqlite) {
+      throw untranslatable('CREATE SET TABLE with AS', 'List its columns, then fill it with INSERT ... SELECT.');
+    }
+    if (isSet) excludeDuplicates();
     if (bodyEnd === end) return;
     const source = draft.text(body + 1, bodyEnd);
     const limit = draft.is(bodyEnd + 1, 'NO') ? ' LIMIT 0' : '';
-    draft.replace(body + 1, end, `SELECT * FROM ${source} AS source${limit}`);
+    const rows = `SELECT ${isSet ? 'DISTINCT ' : ''}* FROM ${source} AS source${limit}`;
+    if (draft.isSqlite || draft.is(body + 1, '(')) draft.replace(body + 1, end, rows);
+    else {
+      // The copy of a table has its constraints, and its keys too unless the statement names an index.
+      const indexes = draft.find(bodyEnd, end, 'INDEX') === end ? ' INCLUDING INDEXES' : '';
+      draft.replace(body, end, `(LIKE ${source} INCLUDING DEFAULTS INCLUDING CONSTRAINTS${indexes})`);
+      draft.after.push(`INSERT INTO ${quoteTable(table)} ${rows}`);
+    }
     keys.forEach((key, number) => addIndex(`key ${number + 1} of`, key));
-    if (isSet) allowDuplicates();
     return;
   }
   const columns = draft.items(body).flatMap(([from, to]) => translateColumn(draft, from, to) ?? []);
@@ -118,7 +131,7 @@ export function translateCreateTable(draft: Draft): void {
   // A key already keeps rows apart. Two NULLs make a duplicate, which a plain UNIQUE would let pass.
   if (isSet && draft.find(body + 1, bodyEnd, 'UNIQUE', 'PRIMARY') === bodyEnd) {
     if (draft.isSqlite) addIndex('rows of', names.map((name) => `quote(${name})`).join(', '));
-    else if (columns.length > INDEX_LIMITS.columns || rowBytes({ columns }) > INDEX_LIMITS.bytes) allowDuplicates();
+    else if (columns.length > INDEX_LIMITS.columns || rowBytes({ columns }) > INDEX_LIMITS.bytes) excludeDuplicates();
     else constraints.push(`UNIQUE NULLS NOT DISTINCT (${names.join(', ')})`);
   }
   draft.replace(bodyEnd - 1, end, `${constraints.map((constraint) => `, ${constraint}`).join('')})`);

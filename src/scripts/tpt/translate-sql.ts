@@ -2,9 +2,10 @@
 import type { Dialect } from '../../databases/contract';
 import { databaseAt } from '../../databases/open';
 import { is, parseTableName, quoteTable, tableAt, tokenize } from '../../databases/sql-text';
-import { finding, type Finding } from '../../errors';
 import type { DialectName } from '../../schema/types';
 import { translateCasts } from './translate-sql-casts';
+import { translateClauses } from './translate-sql-clauses';
+import { translateExpressions } from './translate-sql-expressions';
 import { Draft } from './translate-sql-draft';
 import { placeTable, translateCreateTable, translateNames } from './translate-sql-tables';
 
@@ -22,15 +23,6 @@ export function translateSql(sql: string, databaseUrl: string): string {
   return translate(sql, dialect)
     .flatMap((draft) => [...draft.before, draft.text(), ...draft.after])
     .join(';\n');
-}
-
-/** What `translateSql` does not keep. */
-export function translationNotes(sql: string, databaseUrl: string): Finding[] {
-  const dialect = foreignDialect(databaseUrl);
-  const remedy = 'Give the table a UNIQUE PRIMARY INDEX if duplicates must be refused.';
-  return (dialect ? translate(sql, dialect) : [])
-    .flatMap(({ notes }) => notes)
-    .map((message) => finding('note', { code: 'DUPLICATES_ALLOWED', message, remedy }));
 }
 
 /** `table` or `database.table`, as an operator's `table` option on the database at a URL. */
@@ -51,7 +43,8 @@ function translate(sql: string, dialect: Dialect): Draft[] {
     .filter(
       ({ tokens }) => tokens.length > 0 && !MEANINGLESS.test(`${tokens[0].text} ${tokens[1]?.text} `.toUpperCase()),
     )
-    .map((draft) => {
+    .map((written) => {
+      const draft = afterPass(afterPass(written, translateClauses), translateExpressions);
       translateNames(draft);
       if (draft.isSqlite) translateTimes(draft);
       translateSelects(draft);
@@ -60,6 +53,12 @@ function translate(sql: string, dialect: Dialect): Draft[] {
       translateCreateTable(draft);
       return draft;
     });
+}
+
+/** Runs a pass, and reads its result afresh, so that later passes see the tokens inside what it replaced. */
+function afterPass(draft: Draft, pass: (draft: Draft) => void): Draft {
+  pass(draft);
+  return new Draft(draft.text(), draft.dialect);
 }
 
 /** Drops each leading `LOCKING ROW FOR ACCESS` and the like. */
