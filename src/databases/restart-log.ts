@@ -1,8 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Claim, Mark, RestartLog, StepContext } from '../engine/contracts';
-import { LobportError, finding, messageOf } from '../errors';
-import { isDead, thisProcess, type Owner } from '../lobs/owner';
+import { finding, messageOf } from '../errors';
 import { parseSchema } from '../schema/text';
+import {
+  claimsHeld,
+  describeThisHolder,
+  endIfDead,
+  jobRunning,
+  requireHolderGone,
+  type ClaimRow,
+} from './claim-holder';
 import { conditionOf, withSession, type Database, type Session, type TableName } from './contract';
 import { parseTableName, quoteTable } from './sql-text';
 
@@ -22,8 +29,9 @@ const MOST_RACES = 5;
 /** A killed run's server process needs a moment to notice, and to let go of its lock. */
 const LOCK_WAIT = { tries: 10, milliseconds: 100 };
 
-/** The claims that this process holds, since its own liveness says nothing about them. */
-const claimsHeld = new Set<string>();
+interface Row extends ClaimRow {
+  readonly state: string | null;
+}
 
 /** The restart log as a table in the target database: one row for each step that has begun and whose job has not ended. */
 export class LogTable implements RestartLog {
@@ -75,7 +83,7 @@ export class LogTable implements RestartLog {
   /** Stores a position inside the session's transaction. */
   async save(session: Session, { key, owner, state }: Mark): Promise<void> {
     const sql = this.sql('UPDATE @ SET checkpoint_state = ? WHERE job_key = ? AND claimed_by = ?');
-    if ((await session.execute(sql, [state, key, owner])) !== 1) throw this.alreadyRunning();
+    if ((await session.execute(sql, [state, key, owner])) !== 1) throw jobRunning(this.context.jobName);
   }
 
   async exists(session: Session): Promise<boolean> {
@@ -95,14 +103,20 @@ export class LogTable implements RestartLog {
 
   private async lock(session: Session, key: string): Promise<void> {
     if (!session.lock || (await session.lock(key))) return;
+    const findRow = async (): Promise<Row | undefined> =>
+      (await this.exists(session)) ? this.readRow(session, key) : undefined;
+    // Behind a dead link, the holder's session may last for hours after its run has ended.
+    if (session.peers) await endIfDead(session, await findRow());
+    const holder = await session.peers?.find({ lock: key });
+    if (holder?.isSilent && (await holder.end()) && (await session.lock(key))) return;
     for (let tries = 0; tries < LOCK_WAIT.tries; tries++) {
       await sleep(LOCK_WAIT.milliseconds);
       if (!(await session.lock(key))) continue;
-      // A holder that took its row with it was alive, and may have finished the job: this run would load it all again.
-      if ((await this.exists(session)) && (await this.readRow(session, key))) return;
-      break;
+      // If the row is gone, the other run removed it, so it may have finished the job: this run would load it all again.
+      if (await findRow()) return;
+      throw jobRunning(this.context.jobName);
     }
-    throw this.alreadyRunning();
+    throw jobRunning(this.context.jobName, await findRow(), holder);
   }
 
   private async statesLike(session: Session, stem: string): Promise<[string, string][]> {
@@ -116,7 +130,7 @@ export class LogTable implements RestartLog {
   }
 
   private async takeRow(session: Session, key: string, owner: string): Promise<string | null> {
-    const me = JSON.stringify(thisProcess());
+    const me = describeThisHolder(session);
     for (let races = 0; ; races++) {
       try {
         if (!(await this.exists(session))) {
@@ -128,7 +142,7 @@ export class LogTable implements RestartLog {
           await session.execute(this.sql('INSERT INTO @ VALUES (?, ?, ?, ?, NULL)'), [key, job, owner, me]);
           return null;
         }
-        if (!session.lock && isLive(row.claimedBy, row.claimedOn)) throw this.alreadyRunning();
+        await requireHolderGone(session, row, this.context.jobName);
         // This waits for a commit that is still in flight, and fences off any that its run would make after it.
         const sql = this.sql('UPDATE @ SET claimed_by = ?, claimed_on = ? WHERE job_key = ?');
         if ((await session.execute(sql, [owner, me, key])) === 1)
@@ -140,10 +154,7 @@ export class LogTable implements RestartLog {
     }
   }
 
-  private async readRow(
-    session: Session,
-    key: string,
-  ): Promise<Record<'claimedBy' | 'claimedOn' | 'state', string | null> | undefined> {
+  private async readRow(session: Session, key: string): Promise<Row | undefined> {
     const [row] = await session.query(
       this.sql('SELECT claimed_by, claimed_on, checkpoint_state FROM @ WHERE job_key = ?'),
       [key],
@@ -160,7 +171,8 @@ export class LogTable implements RestartLog {
         owner,
       ]);
       if (unused > 0) await this.dropIfUnused(session);
-      else if (!session.lock) await session.execute(this.sql(`UPDATE @ SET claimed_by = NULL ${mine}`), [key, owner]);
+      else if (!session.lock || session.peers)
+        await session.execute(this.sql(`UPDATE @ SET claimed_by = NULL ${mine}`), [key, owner]);
     } catch {
       // The connection is lost, and the next run will find this claim's holder gone.
     }
@@ -188,20 +200,4 @@ export class LogTable implements RestartLog {
       symbol === '@' ? this.quoted : this.database.dialect.marker(++position),
     );
   }
-
-  private alreadyRunning(): LobportError {
-    return new LobportError({
-      code: 'JOB_RUNNING',
-      message: `Another run of the job "${this.context.jobName}" is loading the same source into the same target.`,
-      remedy: 'Wait for it to end, or stop it.',
-    });
-  }
-}
-
-/** A run on another machine cannot be seen. It loses its claim, and with that the power to commit. */
-function isLive(claimedBy: string | null, claimedOn: string | null): boolean {
-  if (claimedBy === null || claimedOn === null) return false;
-  const [owner, me] = [JSON.parse(claimedOn) as Owner, thisProcess()];
-  if (owner.host !== me.host) return false;
-  return owner.pid === me.pid ? claimsHeld.has(claimedBy) : !isDead(owner);
 }

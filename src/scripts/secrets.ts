@@ -8,5 +8,5 @@ export function isSecretName(name: string): boolean {
 export function withoutPasswords(text: string): string {
   return text
     .replace(/(\b[a-z][a-z0-9+]{0,20}:\/\/[^\s:/@]*:)\S+@/gi, `$1${MASK}@`)
-    .replace(/([?&]\w*(?:password|logdata)=)[^\s&"\\]+/gi, `$1${MASK}`);
+    .replace(/([?&]\w*(?:password|logdata|secret|scram_(?:client|server)_key)=)[^\s&"\\]+/gi, `$1${MASK}`);
 }

@@ -1,37 +1,9 @@
-import net from 'node:net';
 import { Selector, defineProducer, from, type Row } from '../../src';
-import { describeOn, postgres, sqlite, type TestDatabase } from '../support/databases';
+import { describeOn, postgres, sqlite } from '../support/databases';
 import { attempt, run } from '../support/jobs';
+import { atNth, unreliable } from '../support/relay';
 import { scratch } from '../support/scratch';
 import { codes, csv, ids, idsIn, into, load, schema } from './support';
-
-type Cut = 'before' | 'after' | undefined;
-
-/** The database behind a relay that drops a connection before or after the server gets some message. */
-async function unreliable(db: TestDatabase, decide: (message: string) => Cut): Promise<TestDatabase> {
-  const url = new URL(db.url);
-  const [port, host] = [Number(url.port || 5432), url.hostname];
-  const relay = net.createServer({ noDelay: true }, (client) => {
-    const server = net.connect({ port, host, noDelay: true });
-    server.on('error', () => undefined).pipe(client);
-    client.on('error', () => undefined).on('close', () => server.end());
-    client.on('data', (message) => {
-      const cut = decide(message.toString('latin1'));
-      if (cut !== 'before') server.write(message);
-      if (!cut) return;
-      server.unpipe(client).resume();
-      client.destroy();
-    });
-  });
-  await new Promise<void>((resolve) => relay.unref().listen(0, '127.0.0.1', resolve));
-  url.host = `127.0.0.1:${(relay.address() as net.AddressInfo).port}`;
-  url.searchParams.set('sslmode', 'disable');
-  return { ...db, url: url.href };
-}
-
-function atNth(nth: number, pattern: RegExp, cut: Cut) {
-  return (message: string) => (pattern.test(message) && --nth === 0 ? cut : undefined);
-}
 
 describeOn(postgres, (kind) => {
   const input = () => scratch({ 'in.csv': csv(100, { 5: 'a,', 50: 'b,' }) }).at('in.csv');

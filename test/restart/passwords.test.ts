@@ -1,52 +1,36 @@
 // Logging in to a server of its own, which asks for a password and has a self-signed certificate.
-import { execFileSync } from 'node:child_process';
 import fs from 'node:fs';
-import path from 'node:path';
 import { Selector } from '../../src';
+import { certify, secure, type Cluster } from '../support/certificates';
 import { findPrograms, startCluster } from '../support/cluster';
 import { describeOn, openPostgres, postgres } from '../support/databases';
+import { withVariables } from '../support/environment';
 import { collect, lobport } from '../support/jobs';
 import { scratch } from '../support/scratch';
 
 const PASSWORD = 'hunter2:p@ss';
 
 describeOn({ ...postgres, available: Boolean(findPrograms()) }, () => {
-  let cluster: NonNullable<Awaited<ReturnType<typeof startCluster>>>;
+  let cluster: Cluster;
   const { at, write, folder } = scratch();
   const url = (settings = '', user = `reader:${encodeURIComponent(PASSWORD)}`) =>
     `postgres://${user}@127.0.0.1:${cluster.port}/postgres?${settings}`;
 
-  function certify(name: string, address: string) {
-    const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=${address}`;
-    execFileSync('openssl', [...request.split(' '), '-keyout', at(`${name}.key`), '-out', at(`${name}.crt`)], {
-      stdio: 'pipe',
-    });
-  }
-
   /** Whether the connection is encrypted, or why there is none. */
   async function connect(database: string, variables: Record<string, string> = {}) {
-    const before = { ...process.env };
-    Object.assign(process.env, variables);
     const query = 'SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()';
-    const outcome = await collect(Selector({ database, query })).then(([{ ssl }]) => ssl, String);
-    for (const name of Object.keys(variables)) delete process.env[name];
-    Object.assign(process.env, before);
-    return outcome;
+    return withVariables(variables, () => collect(Selector({ database, query }))).then(([{ ssl }]) => ssl, String);
   }
 
   beforeAll(async () => {
     cluster = (await startCluster(['fsync = off']))!;
     await openPostgres(cluster.url).exec(`CREATE ROLE reader LOGIN SUPERUSER PASSWORD '${PASSWORD}'`);
-    certify('server', 'IP:127.0.0.1');
-    certify('other', 'IP:127.0.0.1');
-    for (const name of ['server.key', 'server.crt']) {
-      fs.copyFileSync(at(name), path.join(cluster.data, name));
-      if ('uid' in cluster.user) fs.chownSync(path.join(cluster.data, name), cluster.user.uid!, cluster.user.gid!);
-    }
-    fs.appendFileSync(path.join(cluster.data, 'postgresql.conf'), 'ssl = on\n');
-    const rules = 'host all lobport 127.0.0.1/32 trust\nhost all reader 127.0.0.1/32 scram-sha-256\n';
-    fs.writeFileSync(path.join(cluster.data, 'pg_hba.conf'), rules);
-    cluster.restart();
+    certify(at('server'));
+    certify(at('other'));
+    secure(cluster, at('server'), [
+      'host all lobport 127.0.0.1/32 trust',
+      'host all reader 127.0.0.1/32 scram-sha-256',
+    ]);
   });
   afterAll(() => cluster.stop());
 
@@ -57,6 +41,7 @@ describeOn({ ...postgres, available: Boolean(findPrograms()) }, () => {
     expect(await connect(url('sslmode=require'))).toBe(true);
     expect(await connect(url(`sslmode=require&sslrootcert=${at('other.crt')}`))).toMatch(/certificate/);
     expect(await connect(url('sslmode=verify-full'))).toMatch(/certificate/);
+    expect(await connect(url('sslrootcert=system'))).toMatch(/certificate/);
     const trusting = `sslrootcert=${at('server.crt')}`;
     expect(await connect(url(`sslmode=verify-full&${trusting}`))).toBe(true);
     expect(await connect(url(`sslmode=verify-ca&${trusting}&host=localhost`))).toBe(true);

@@ -5,8 +5,9 @@ const net = require('node:net');
 const os = require('node:os');
 const path = require('node:path');
 
-/** The folder that holds initdb: on the PATH, or where Debian puts it. */
+/** The folder that holds initdb: the one in LOBPORT_TEST_POSTGRES_BIN, or on the PATH, or where Debian puts it. */
 function findPrograms() {
+  if (process.env.LOBPORT_TEST_POSTGRES_BIN) return process.env.LOBPORT_TEST_POSTGRES_BIN;
   const debian = '/usr/lib/postgresql';
   const versions = fs.existsSync(debian) ? fs.readdirSync(debian).sort((a, b) => b - a) : [];
   const folders = [
@@ -33,8 +34,7 @@ function serverUser() {
 }
 
 /** Undefined if PostgreSQL is not installed. `settings` are lines of postgresql.conf. */
-async function startCluster(settings = []) {
-  const programs = findPrograms();
+async function startCluster(settings = [], programs = findPrograms()) {
   if (!programs) return undefined;
   const user = serverUser();
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'pg-cluster-'));
@@ -62,4 +62,4 @@ async function startCluster(settings = []) {
   };
 }
 
-module.exports = { findPrograms, freePort, startCluster };
+module.exports = { findPrograms, freePort, serverUser, startCluster };

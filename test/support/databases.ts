@@ -91,7 +91,11 @@ export const postgres: DatabaseKind = {
     const server = process.env.LOBPORT_TEST_POSTGRES as string;
     const name = `lobport_test_${randomBytes(6).toString('hex')}`;
     await queryOnce(server, `CREATE DATABASE ${name}`);
-    cleanups.push(() => queryOnce(server, `DROP DATABASE ${name} WITH (FORCE)`));
+    cleanups.push(async () => {
+      // PostgreSQL 12 has no DROP DATABASE ... WITH (FORCE).
+      await queryOnce(server, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '${name}'`);
+      await queryOnce(server, `DROP DATABASE ${name}`);
+    });
     return openPostgres(Object.assign(new URL(server), { pathname: name }).href);
   },
 };

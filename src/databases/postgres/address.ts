@@ -1,110 +1,125 @@
-// A URL and the PG* variables, read as libpq reads them. `pg` alone gives `sslmode` other meanings.
-import { existsSync, readFileSync } from 'node:fs';
-import { homedir, userInfo } from 'node:os';
+// Which servers a URL leads to, and what a login to them must be like.
+import { existsSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import type { ConnectionOptions } from 'node:tls';
-import { UsageError } from '../../errors';
+import { gatherKeywords, invalidSetting, type Keywords } from './keywords';
+import { sslModeOf, transportsTo, type Transport } from './tls';
 
-const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'];
-/** Where libpq's own default of no limit would leave a job hanging on a host that drops packets. */
-const DEFAULT_CONNECT_SECONDS = 30;
+const DEFAULT_PORT = 5432;
 const SOCKET_FOLDERS = ['/var/run/postgresql', '/tmp'];
+const LOGIN_METHODS = ['password', 'md5', 'gss', 'sspi', 'scram-sha-256', 'oauth', 'none'];
+/** The variables with which libpq sets one of the server's settings. */
+const SETTING_VARIABLES = { datestyle: 'PGDATESTYLE', timezone: 'PGTZ', geqo: 'PGGEQO' };
 
-const VARIABLES = {
-  host: 'PGHOST',
-  port: 'PGPORT',
-  user: 'PGUSER',
-  password: 'PGPASSWORD',
-  dbname: 'PGDATABASE',
-  options: 'PGOPTIONS',
-  application_name: 'PGAPPNAME',
-  connect_timeout: 'PGCONNECT_TIMEOUT',
-  sslmode: 'PGSSLMODE',
-  sslrootcert: 'PGSSLROOTCERT',
-  sslcert: 'PGSSLCERT',
-  sslkey: 'PGSSLKEY',
-} as const;
-type Setting = keyof typeof VARIABLES;
+/** The server's settings, by their names in lower case. */
+export type Settings = ReadonlyMap<string, string>;
+
+export interface Server {
+  /** What is connected to: a name, an IP address or the folder of a socket. */
+  readonly host: string;
+  readonly port: number;
+  /** What its certificate and the password file call it. This differs from `host` where `hostaddr` is given. */
+  readonly name: string;
+  transports(): Transport[];
+}
 
 export interface Address {
   readonly label: string;
-  readonly server: { readonly host: string; readonly port: number; readonly user: string; readonly database: string };
-  readonly options?: string;
+  readonly servers: readonly Server[];
+  readonly user: string;
+  readonly database: string;
   readonly applicationName: string;
-  readonly connectMilliseconds: number;
+  /** The ways of logging in that `require_auth` leaves, by libpq's names for them. */
+  readonly loginMethods: readonly string[];
+  /** What `options` sets. */
+  readonly optionSettings: Settings;
+  /** What PGTZ and its like set. */
+  readonly variableSettings: Settings;
   /** A function, so that printing an address shows no password. */
-  password(): string | undefined;
-  /** The ways to try, in order: with these TLS options, or without TLS. */
-  transports(): (ConnectionOptions | false)[];
-}
-
-function invalid(what: string): UsageError {
-  const remedy =
-    'Write postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, with symbols in the password %-encoded.';
-  return new UsageError({ code: 'INVALID_URL', message: `The PostgreSQL URL ${what}.`, remedy });
-}
-
-function settingsIn(url: string): Partial<Record<string, string>> {
-  // Unlike a web URL, this one may name a user and no host.
-  const parts =
-    /^\w+:\/\/(?:([^:/?]*)(?::([^/?]*))?@)?(?:\[([^\]]*)\]|([^:/?@]*))(?::(\d*))?(?:\/([^?@]*))?(?:\?(.*))?$/.exec(url);
-  if (!parts) throw invalid('is malformed');
-  try {
-    const [user, password, ipv6, host, port, dbname] = parts
-      .slice(1, 7)
-      .map((part) => part && decodeURIComponent(part));
-    const query = Object.fromEntries(new URLSearchParams((parts[7] ?? '').replaceAll('+', '%2B')));
-    return { user, password, host: ipv6 ?? host, port, dbname, ...query };
-  } catch {
-    throw invalid('has a % that starts no escape');
-  }
+  keywords(): Keywords;
 }
 
 export function parseAddress(url: string): Address {
-  const given = settingsIn(url);
-  if (Object.keys(given).some((name) => !Object.hasOwn(VARIABLES, name))) {
-    throw invalid(`has a parameter that is not one of ${Object.keys(VARIABLES).join(', ')}`);
-  }
-  const setting = (name: Setting): string | undefined => given[name] || process.env[VARIABLES[name]] || undefined;
-  const port = Number(setting('port') ?? 5432);
-  if (!(port > 0 && port < 65_536)) throw invalid('has no valid port');
-  const sslmode = setting('sslmode') ?? 'prefer';
-  if (!SSL_MODES.includes(sslmode)) throw invalid(`has an sslmode that is not one of ${SSL_MODES.join(', ')}`);
-  const host =
-    setting('host') ?? SOCKET_FOLDERS.find((folder) => existsSync(join(folder, `.s.PGSQL.${port}`))) ?? 'localhost';
-  const user = setting('user') ?? userInfo().username;
-  const database = setting('dbname') ?? user;
+  const keywords = gatherKeywords(url);
+  const servers = serversOf(keywords);
+  const user = keywords.user ?? userInfo().username;
+  const database = keywords.dbname ?? user;
+  const places = servers.map(({ host, port }) => `${host.startsWith('/') ? encodeURIComponent(host) : host}:${port}`);
   return {
-    label: `postgres://${host.startsWith('/') ? encodeURIComponent(host) : host}:${port}/${database}`,
-    server: { host, port, user, database },
-    options: setting('options'),
-    applicationName: setting('application_name') ?? 'lobport',
-    connectMilliseconds: 1000 * Number(setting('connect_timeout') ?? DEFAULT_CONNECT_SECONDS),
-    password: () => setting('password'),
-    transports() {
-      if (sslmode === 'disable' || host.startsWith('/')) return [false];
-      // Without `host`, the certificate of a server that is named by its address would be checked against `localhost`.
-      const tls = { ...tlsOptions(sslmode, setting), host };
-      return sslmode === 'allow' ? [false, tls] : sslmode === 'prefer' ? [tls, false] : [tls];
-    },
+    label: `postgres://${places.join(',')}/${database}`,
+    servers,
+    user,
+    database,
+    applicationName: keywords.application_name ?? keywords.fallback_application_name ?? 'lobport',
+    loginMethods: loginMethodsOf(keywords.require_auth),
+    optionSettings: settingsInOptions(keywords.options ?? ''),
+    variableSettings: settingsInVariables(),
+    keywords: () => keywords,
   };
 }
 
-function tlsOptions(sslmode: string, setting: (name: Setting) => string | undefined): ConnectionOptions {
-  const file = (name: Setting, usual: string): Buffer | undefined => {
-    const [named, fallback] = [setting(name), join(homedir(), '.postgresql', usual)];
-    if (named) return named === 'system' ? undefined : readFileSync(named);
-    return existsSync(fallback) ? readFileSync(fallback) : undefined;
-  };
-  const ca = file('sslrootcert', 'root.crt');
-  // Any public authority would sign for anyone, so without a root of the user's the name must be checked too.
-  const checksName =
-    sslmode === 'verify-full' || (sslmode === 'verify-ca' && !ca) || setting('sslrootcert') === 'system';
-  return {
-    ca,
-    cert: file('sslcert', 'postgresql.crt'),
-    key: file('sslkey', 'postgresql.key'),
-    rejectUnauthorized: checksName || sslmode === 'verify-ca' || (sslmode === 'require' && ca !== undefined),
-    ...(!checksName && { checkServerIdentity: () => undefined }),
-  };
+function serversOf(keywords: Keywords): Server[] {
+  const [names, numbers, ports] = [keywords.host, keywords.hostaddr, keywords.port].map((list) => list?.split(','));
+  const count = (numbers ?? names)?.length ?? 1;
+  if ((names && names.length !== count) || (ports && ports.length !== 1 && ports.length !== count)) {
+    const remedy = 'Give as many of host, hostaddr and port as of each other, or a single port.';
+    throw invalidSetting("PostgreSQL's lists of hosts and ports differ in length.", remedy);
+  }
+  const mode = sslModeOf(keywords);
+  return Array.from({ length: count }, (_, at) => {
+    const port = Number((ports?.[at] ?? ports?.[0]) || DEFAULT_PORT);
+    if (!(Number.isInteger(port) && port > 0 && port < 65_536)) {
+      throw invalidSetting("PostgreSQL's port is not valid.", 'Give a number from 1 to 65535.');
+    }
+    if ((numbers?.[at] && !isIP(numbers[at])) || names?.[at].startsWith('@')) {
+      const remedy = "Give hostaddr an IP address, and host a name, an address or a socket's folder.";
+      throw invalidSetting("PostgreSQL's host is not one that lobport can connect to.", remedy);
+    }
+    const hasSocket = (folder: string): boolean => existsSync(join(folder, `.s.PGSQL.${port}`));
+    const host = numbers?.[at] || names?.[at] || (SOCKET_FOLDERS.find(hasSocket) ?? 'localhost');
+    const name = names?.[at] || host;
+    return {
+      host,
+      port,
+      name,
+      transports: () => transportsTo(name, host.startsWith('/') ? 'disable' : mode, keywords),
+    };
+  });
+}
+
+/** `require_auth` lists either the methods that are allowed, or, each after a `!`, those that are not. */
+function loginMethodsOf(list: string | undefined): string[] {
+  if (list === undefined) return LOGIN_METHODS;
+  const prefix = list.startsWith('!') ? '!' : '';
+  const listed = list.split(',');
+  const matched = LOGIN_METHODS.filter((method) => listed.includes(prefix + method));
+  if (matched.length !== listed.length) {
+    const remedy = `List some of ${LOGIN_METHODS.join(', ')}, once each, and either all or none with a ! before them.`;
+    throw invalidSetting("PostgreSQL's require_auth is not valid.", remedy);
+  }
+  return prefix ? LOGIN_METHODS.filter((method) => !matched.includes(method)) : matched;
+}
+
+/** Reads `-c name=value` and `--name=value`, in which a backslash keeps a space. */
+function settingsInOptions(options: string): Settings {
+  const settings = new Map<string, string>();
+  const rest = options.replace(/(?:-c\s*|--)([\w.-]+)=((?:\\.|[^\s\\])*)/g, (_, name: string, value: string) => {
+    settings.set(name.toLowerCase().replaceAll('-', '_'), value.replace(/\\(.)/g, '$1'));
+    return '';
+  });
+  if (rest.trim() !== '') {
+    const remedy = 'Write each as -c NAME=VALUE, with a backslash before any space in the value.';
+    throw invalidSetting("PostgreSQL's options, from the URL or PGOPTIONS, hold more than settings.", remedy);
+  }
+  return settings;
+}
+
+function settingsInVariables(): Settings {
+  const settings = new Map<string, string>();
+  for (const [name, variable] of Object.entries(SETTING_VARIABLES)) {
+    const value = process.env[variable];
+    if (value && value.toLowerCase() !== 'default') settings.set(name, value);
+  }
+  return settings;
 }

@@ -55,6 +55,7 @@ export async function copyIn(
     connection.client.query(statement);
   });
 
+  const stopWatching = connection.watch();
   let sourceFailure: { error: unknown } | undefined;
   if (await started) {
     try {
@@ -73,6 +74,7 @@ export async function copyIn(
     frames.return?.();
   }
   const outcome = await ended;
+  await connection.settle().finally(stopWatching);
   if (sourceFailure) throw sourceFailure.error;
   if ('error' in outcome) throw connection.explain(outcome.error);
   return result;

@@ -23,6 +23,7 @@ export async function* copyOut(
   let rowsSent: number | undefined;
   const end = (result: { error?: unknown }): void => {
     outcome ??= result;
+    stopWatching();
     wake();
   };
 
@@ -57,6 +58,7 @@ export async function* copyOut(
     handleReadyForQuery: () => end({}),
   };
   connection.client.query(statement);
+  const stopWatching = connection.watch();
 
   try {
     while (!outcome || ready.length > 0) {
@@ -77,6 +79,7 @@ export async function* copyOut(
       });
     }
   } finally {
+    stopWatching();
     if (!outcome) socket.destroy();
     else if (socket.listeners('data').includes(decode)) {
       // After an error, the message that ends the statement may still be on its way.

@@ -7,6 +7,7 @@ import {
   type Change,
   type ListedTable,
   type Parameter,
+  type Peers,
   type Session,
   type Sink,
   type Table,
@@ -14,9 +15,12 @@ import {
 } from '../contract';
 import { quoteName } from '../sql-text';
 import type { Address } from './address';
+import { OWN_TAG, findPeer, lockKey } from './backends';
 import { describeTable, listTables, withKnownTypes } from './catalog';
 import { Connection } from './connection';
 import { postgresDialect } from './dialect';
+import { PATIENCE, waitFor } from './patience';
+import { confineToTransaction } from './pooled-sql';
 import { openSink } from './sink';
 
 /**
@@ -25,12 +29,24 @@ import { openSink } from './sink';
  */
 const CONCURRENT_LOCK_TIMEOUT = '2s';
 const SETTLE_WAIT = { tries: 60, milliseconds: 500 };
+/** No two databases have the same number on a server, and no two servers start in the same microsecond. */
+const IDENTITY = `SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || oid
+  FROM pg_database WHERE datname = current_database()`;
 
 export class PostgresSession implements Session {
+  /** Behind a pooler there is none, since a lock would stay with the session when that goes to another client. */
+  readonly lock?: (name: string) => Promise<boolean>;
+  readonly peers: Peers = { ownTag: OWN_TAG, find: (by) => findPeer(this.connection.ask, by) };
+  private pinging: NodeJS.Timeout | undefined;
+  /** Behind a pooler, the settings that the open transaction has made, which are kept if it commits. */
+  private newSettings: string[] = [];
+
   private constructor(
     private readonly connection: Connection,
     private readonly context: StepContext,
-  ) {}
+  ) {
+    if (!connection.isPooled) this.lock = (name) => this.takeLock(name);
+  }
 
   static async open(address: Address, context: StepContext): Promise<PostgresSession> {
     return new PostgresSession(await Connection.open(address, context.signal), context);
@@ -40,18 +56,23 @@ export class PostgresSession implements Session {
     return (await this.connection.query(sql, parameters)).rows;
   }
 
-  async execute(sql: string, parameters?: readonly Parameter[]): Promise<number> {
-    return (await this.connection.query(sql, parameters)).rowCount ?? 0;
+  async execute(written: string, parameters?: readonly Parameter[]): Promise<number> {
+    const { connection } = this;
+    const { sql, settings } = connection.isPooled ? confineToTransaction(written) : { sql: written, settings: [] };
+    const { rowCount } = await connection.query(sql, parameters);
+    if (connection.isInTransaction) this.newSettings.push(...settings);
+    else connection.keepSettings(settings);
+    return rowCount ?? 0;
   }
 
   async begin({ concurrent = false, checksAtOnce = false } = {}): Promise<void> {
-    const statements = [
+    this.newSettings = [];
+    await this.connection.begin(
       // Under a stricter default, instances would fail each other on the restart log's row.
-      'BEGIN ISOLATION LEVEL READ COMMITTED',
-      concurrent && `SET LOCAL lock_timeout = '${CONCURRENT_LOCK_TIMEOUT}'`,
-      checksAtOnce && 'SET CONSTRAINTS ALL IMMEDIATE',
-    ];
-    await this.connection.query(statements.filter(Boolean).join('; '));
+      'ISOLATION LEVEL READ COMMITTED',
+      ...(concurrent ? [`SET LOCAL lock_timeout = '${CONCURRENT_LOCK_TIMEOUT}'`] : []),
+      ...(checksAtOnce ? ['SET CONSTRAINTS ALL IMMEDIATE'] : []),
+    );
   }
 
   async commit({ marked = false } = {}): Promise<void> {
@@ -63,15 +84,15 @@ export class PostgresSession implements Session {
       const isUnknown = error instanceof DatabaseError && error.code === 'CONNECTION_LOST' && id !== null;
       if (!isUnknown || !(await this.didCommit(id, error))) throw error;
     }
+    this.connection.keepSettings(this.newSettings.splice(0));
   }
 
   async rollback(): Promise<void> {
-    await this.connection.query('ROLLBACK');
+    if (this.connection.isInTransaction) await this.connection.query('ROLLBACK');
   }
 
-  async lock(name: string): Promise<boolean> {
-    const [[taken]] = await this.query('SELECT pg_try_advisory_lock(hashtextextended($1, 0))', [`lobport ${name}`]);
-    return taken === 't';
+  async identity(): Promise<string> {
+    return String((await this.query(IDENTITY))[0][0]);
   }
 
   describeTable(table: TableName): Promise<Table | undefined> {
@@ -98,7 +119,16 @@ export class PostgresSession implements Session {
   }
 
   close(): Promise<void> {
+    clearInterval(this.pinging);
     return this.connection.close();
+  }
+
+  private async takeLock(name: string): Promise<boolean> {
+    const [[taken]] = await this.query(`SELECT pg_try_advisory_lock(${lockKey(name)})`);
+    if (taken !== 't') return false;
+    // Another run takes the lock's holder for dead once the server has not heard from it for long.
+    this.pinging ??= setInterval(() => this.connection.ping(), waitFor(PATIENCE.silence)).unref();
+    return true;
   }
 
   /** Asks the server what became of a transaction whose connection was lost during its commit. */

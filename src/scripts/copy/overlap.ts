@@ -1,5 +1,4 @@
 // A copy must not read what it writes.
-import { randomUUID } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import { withSession, type Database, type TableName } from '../../databases/contract';
@@ -48,17 +47,16 @@ export function ownFiles(source: Endpoint, target: Endpoint): string[] {
   return ['', '-journal', '-wal', '-shm', '-lobport-*'].map((suffix) => name + suffix);
 }
 
-/** One server has many names, so two connections are asked whether they see the same lock. */
+/** One server has many names, so it is asked through each of them which database it is. */
 async function isSameDatabase(a: Database, b: Database, context: StepContext): Promise<boolean> {
   if (a.label === b.label) return true;
   if (a.dialect.name !== b.dialect.name) return false;
   const [fileA, fileB] = [a, b].map(({ label }) => /^sqlite:(.*)/s.exec(label)?.[1]);
   if (fileA !== undefined && fileB !== undefined) return isSameFile(fileA, fileB);
-  const name = randomUUID();
-  return withSession(a.connect(context, 'inspect'), async (first) => {
-    if (!(await first.lock?.(name))) return false;
-    return withSession(b.connect(context, 'inspect'), async (second) => (await second.lock?.(name)) === false);
-  });
+  const identityOf = (database: Database): Promise<string | undefined> =>
+    withSession(database.connect(context, 'inspect'), async (session) => session.identity?.());
+  const identity = await identityOf(a);
+  return identity !== undefined && identity === (await identityOf(b));
 }
 
 export async function refuseSameDatabase(source: Database, target: Database, context: StepContext): Promise<void> {

@@ -1,0 +1,46 @@
+// Asks the server, on a connection made for the purpose, what has become of a call that has gone silent.
+import type { Address, Server } from './address';
+import { endAbandoned, isAtWork, type Ask } from './backends';
+import { mayPassAtLogin, serverErrorOf } from './errors';
+import { logIn, type Client, type Result } from './login';
+import { PATIENCE, waitFor } from './patience';
+import type { Verdict } from './watchdog';
+
+export interface SilentCall {
+  readonly address: Address;
+  readonly server: Server;
+  /** The number of its connection. */
+  readonly number: number;
+  /** Its SQL, where its backend cannot bear that number. */
+  readonly unmarkedSql?: string;
+}
+
+/** Never throws. */
+export async function examine(
+  { address, server, number, unmarkedSql }: SilentCall,
+  signal: AbortSignal,
+): Promise<Verdict> {
+  let client: Client;
+  try {
+    client = await logIn(address, server, signal, waitFor(PATIENCE.answer));
+  } catch (error) {
+    // A server that refuses the login, perhaps for having too many, is there. One that cannot be reached is not.
+    return mayPassAtLogin(error) && !serverErrorOf(error) ? 'stuck' : 'unknown';
+  }
+  const cutOff = (): void => void client.connection.stream.destroy();
+  const timer = setTimeout(cutOff, waitFor(PATIENCE.answer));
+  const ask: Ask = async (text) => ([await client.query({ text, rowMode: 'array' })].flat().at(-1) as Result).rows;
+  signal.addEventListener('abort', cutOff);
+  try {
+    const isWorking = await isAtWork(ask, number, unmarkedSql);
+    // The call may be waiting for a lock that one of our own dead connections holds.
+    if (isWorking) await endAbandoned(ask);
+    return isWorking ? 'working' : 'stuck';
+  } catch {
+    // Most likely a pooler has no session for the question, which the silent call itself may be the cause of.
+    return 'unknown';
+  } finally {
+    if (!client.connection.stream.destroyed) await client.end().catch(() => undefined);
+    clearTimeout(timer);
+  }
+}
