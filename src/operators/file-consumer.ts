@@ -7,12 +7,14 @@ import { UsageError, finding, invalidOption } from '../errors';
 import { BYTE_ORDER_MARK } from '../formats/delimited/dialect';
 import { encodingName, fromUtf8 } from '../formats/files/encodings';
 import { InputWindow, STANDARD_STREAM, openText } from '../formats/files/input';
+import { refuseOtherCompression, refuseOtherFormat } from '../formats/files/names';
 import { notEncodable } from '../formats/files/output';
 import { isInside } from '../formats/files/paths';
 import { Publication, isStream, publicationLog } from '../formats/files/publication';
 import type { AppendRequest, FileFormat, RecordEncoder } from '../formats/format';
 import { isBinary, isDeferred, isFreeForm, type Schema } from '../schema/types';
-import { fileOptions, formatFor } from './file-options';
+import { piecewise } from '../schema/values/verdict';
+import { fileOptions, formatFor, pathOption } from './file-options';
 import { pathOf } from './file-producer';
 import { createOperator, type Parts } from './options';
 
@@ -32,12 +34,10 @@ export const fileConsumerOptions = fileOptions
       .default('replace')
       .describe('What becomes of a file that exists. `new` refuses one.'),
     lineEnd: z.enum(['\n', '\r\n']).default('\n').describe('What ends each record.'),
-    lobDirectoryPath: z
-      .string()
+    lobDirectoryPath: pathOption
       .optional()
       .describe('Where the files of deferred LOBs go, if not in `x.lobs/` beside `x.csv`.'),
-    locatorBase: z
-      .string()
+    locatorBase: pathOption
       .optional()
       .describe("The folder that the names of LOB files are written relative to, if not the data file's."),
     writeBom: z.boolean().default(false).describe('Starts a text file with a byte order mark.'),
@@ -65,12 +65,14 @@ export function fileConsumer(given: FileConsumerOptions): Consumer {
     if (options.writeBom && !(format.isText && encodingName(options.encoding)?.startsWith('utf-'))) {
       throw invalidOption('Only a text file in UTF-8 or UTF-16 can have a byte order mark.', 'Leave `writeBom` out.');
     }
+    if (given.format === undefined) refuseOtherFormat(options.fileName);
     return fileTarget(pathOf(options), format, options);
   });
 }
 
 /** The parts of a consumer that publishes one file in some format. */
 export function fileTarget(path: string, format: WrittenFormat, options: Options): Parts<Consumer> {
+  refuseOtherCompression(path, 'write');
   const appends = options.mode === 'append';
   return {
     label: path === STANDARD_STREAM ? 'standard output' : path,
@@ -133,7 +135,7 @@ async function prepareAppend(
   request: AppendRequest,
 ): Promise<Buffer | undefined> {
   if (!format.prepareAppend || isStream(path) || !statSync(path, { throwIfNoEntry: false })?.size) return undefined;
-  const input = new InputWindow(await openText(path, encoding, request.context.signal));
+  const input = new InputWindow(await openText(path, { encoding, followsMark: false, signal: request.context.signal }));
   return format.prepareAppend(input, request).finally(() => input.source.close());
 }
 
@@ -150,7 +152,9 @@ async function encodableColumns({ columns }: Schema<unknown>, encoding: string):
     if (!isFreeForm(column.type) || isBinary(column.type) || isDeferred(column.type)) return column;
     return {
       ...column,
-      check: (bytes, start, end) => (encode(bytes.subarray(start, end)) ? undefined : notEncodable(encoding)),
+      check: piecewise((bytes, start, end) =>
+        encode(bytes.subarray(start, end)) ? undefined : notEncodable(encoding),
+      ),
     };
   });
 }

@@ -6,18 +6,21 @@ import { delimited } from '../formats/delimited';
 import { dialectConflict, type DelimitedDialect } from '../formats/delimited/dialect';
 import type { ReadingRules } from '../formats/delimited/mender';
 import { encodingName } from '../formats/files/encodings';
+import { isUrl } from '../formats/files/names';
 import { fixedWidth } from '../formats/fixed-width';
 import { FORMAT_NAMES, type FileFormat } from '../formats/format';
 import { encodingOption, maxRejectsOption } from './options';
 
 const mark = z.string().min(1);
 
+/** The name of a file or a folder. */
+export const pathOption = z.string().refine((path) => !isUrl(path), 'Expected a path on this machine, and not a URL');
+
 export const fileOptions = z.strictObject({
-  fileName: z
-    .string()
+  fileName: pathOption
     .min(1)
     .describe('The data file. A name that ends in `.gz` is gzip, and `-` is standard input or output.'),
-  directoryPath: z.string().default('.').describe('The folder that `fileName` is relative to.'),
+  directoryPath: pathOption.default('.').describe('The folder that `fileName` is relative to.'),
   format: z
     .enum(FORMAT_NAMES)
     .default('delimited')

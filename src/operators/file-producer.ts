@@ -6,12 +6,13 @@ import type { Producer, Reading, StepContext } from '../engine/contracts';
 import { digestOf } from '../engine/step-state';
 import { invalidOption, notFound } from '../errors';
 import { encodingName } from '../formats/files/encodings';
-import { InputWindow, STANDARD_STREAM, matchFiles, openSource, openText } from '../formats/files/input';
+import { InputWindow, STANDARD_STREAM, matchFiles, openBytes, openText } from '../formats/files/input';
 import { lobOpener } from '../formats/files/locators';
+import { refuseOtherCompression, refuseOtherFormat } from '../formats/files/names';
 import { RecordErrorFile } from '../formats/files/record-errors';
 import type { FileFormat } from '../formats/format';
 import type { Row, Schema } from '../schema/types';
-import { fileOptions, formatFor } from './file-options';
+import { fileOptions, formatFor, pathOption } from './file-options';
 import { withFileName, withoutColumn } from './file-name-column';
 import { createOperator, schemaOption } from './options';
 
@@ -25,8 +26,7 @@ export const fileProducerOptions = fileOptions
       .boolean()
       .default(true)
       .describe('Whether that holds for each file of a wildcard, or only the first.'),
-    lobDirectoryPath: z
-      .string()
+    lobDirectoryPath: pathOption
       .optional()
       .describe("The folder that the names of LOB files are relative to, if not the data file's."),
     fileList: z
@@ -58,8 +58,7 @@ export const fileProducerOptions = fileOptions
       'Takes the fields that a short record lacks as empty, and counts such records.',
     ),
     truncateColumnData: leniency.describe('Cuts text to the size of its column, with a count and exit code 4.'),
-    recordErrorFileName: z
-      .string()
+    recordErrorFileName: pathOption
       .min(1)
       .optional()
       .describe(
@@ -93,6 +92,9 @@ export function fileProducer<R = Row>(given: FileProducerOptions<R>): Producer<R
     }
     if (options.fileList && path === STANDARD_STREAM)
       throw invalidOption('A list of files must be a file.', 'Save the list first.');
+    refuseOtherCompression(path, 'read');
+    if (given.format === undefined && !options.fileList) refuseOtherFormat(path);
+    if (recordErrorFileName !== undefined) refuseOtherCompression(recordErrorFileName, 'write');
     const stored = fileNameColumn === undefined ? schema : withoutColumn(schema, fileNameColumn);
     return {
       findings: format.check?.(stored) ?? [],
@@ -156,20 +158,25 @@ async function openFiles(
   const files = filesOf(pattern, options);
   if (files.length === 0)
     throw notFound(`file ${options.fileList && existsSync(pattern) ? 'listed in ' : ''}${pattern}`);
+  for (const file of files) refuseOtherCompression(file, 'read');
   const stats = files.map((file) => statOf(file, pattern));
   const { schema, skipRowsEveryFile, lobDirectoryPath, fileNameColumn, recordErrorFileName } = options;
-  const encoding = format.isText ? (encodingName(options.encoding) as string) : 'utf-8';
+  // The widths of the format `text` count bytes, so only a delimited file can be in any encoding.
+  const text = { encoding: encodingName(options.encoding) as string, followsMark: options.format === 'delimited' };
   const totalBytes = stats.reduce((sum, each) => sum + (each?.size ?? 0), 0);
   const seen = { rows: 0, bytes: 0, bytesOfEarlierFiles: 0 };
   const errors =
     recordErrorFileName === undefined || context.dryRun
       ? undefined
-      : await openErrorFile(recordErrorFileName, stats, encoding);
+      : await openErrorFile(recordErrorFileName, stats, text.encoding);
   let input: InputWindow | undefined;
 
   async function* read(): AsyncGenerator<Batch> {
     for (const [number, file] of files.entries()) {
-      input = new InputWindow(await (format.isText ? openText : openSource)(file, encoding, context.signal));
+      const [{ signal }, listed] = [context, stats[number]];
+      input = new InputWindow(
+        await (format.isText ? openText(file, { ...text, signal, listed }) : openBytes(file, signal, listed)),
+      );
       const batches = format.read(input, {
         schema: stored,
         source: file === STANDARD_STREAM ? 'standard input' : file,

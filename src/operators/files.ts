@@ -12,14 +12,22 @@ import { StagedFolder } from '../formats/folders/staging';
 import { folderWriter } from '../formats/folders/writer';
 import { checkColumnsExist } from '../schema/known-columns';
 import { indexOfName, namesOf } from '../schema/names';
-import { unboundedLob, type ColumnType, type LobValue, type Schema } from '../schema/types';
+import {
+  MAX_LARGE_OBJECT_BYTES,
+  MAX_LOB_BYTES,
+  unboundedLob,
+  type ColumnType,
+  type LobValue,
+  type Schema,
+} from '../schema/types';
 import { FILE_SETTINGS } from './file-consumer';
+import { pathOption } from './file-options';
 import { createOperator, encodingOption, maxRejectsOption } from './options';
 
 const PATH: ColumnType = { kind: 'varchar', size: 4096, unit: 'bytes' };
 const INSTANT: ColumnType = { kind: 'timestamp', precision: 6, zoned: true };
 
-const directory = z.string().min(1);
+const directory = pathOption.min(1);
 const pattern = z
   .string()
   .min(1)
@@ -74,12 +82,13 @@ export type FileRow = {
 };
 
 function schemaOf(kind: 'clob' | 'blob'): Schema<FileRow> {
+  const content = unboundedLob(kind, kind === 'blob' ? MAX_LARGE_OBJECT_BYTES : MAX_LOB_BYTES);
   return {
     columns: [
       { name: 'path', type: PATH, notNull: true },
       { name: 'size', type: { kind: 'integer', bytes: 8 }, notNull: true },
       { name: 'modified', type: INSTANT, notNull: true },
-      { name: 'content', type: { ...unboundedLob(kind), deferred: true }, notNull: true },
+      { name: 'content', type: { ...content, deferred: true }, notNull: true },
     ],
     primaryKey: ['path'],
     inferred: true,

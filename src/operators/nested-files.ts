@@ -10,6 +10,7 @@ import { xmlLayout, type ElementSpec } from '../formats/xml/layout';
 import { declare, requireName } from '../formats/xml/syntax';
 import { suggestName } from '../schema/names';
 import { fileTarget } from './file-consumer';
+import { pathOption } from './file-options';
 import { picksOption } from './join-options';
 import { nestTransform } from './nest-stage';
 import type { Tree } from './nesting';
@@ -18,7 +19,9 @@ import { parseOptions } from './options';
 const BYTE_ORDER_MARK = '\uFEFF';
 
 const name = z.string().min(1);
-const fileName = name.describe('The file to write. A name that ends in `.gz` is gzip, and `-` is standard output.');
+const fileName = pathOption
+  .min(1)
+  .describe('The file to write. A name that ends in `.gz` is gzip, and `-` is standard output.');
 
 const elementShape = {
   element: name.optional().describe("The name of each row's element. `row` at the top, and `item` in a list."),

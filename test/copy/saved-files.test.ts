@@ -35,7 +35,8 @@ describe.each([
     ['blank lines', `\n${CLEAN.replaceAll('\n', '\n\n')}`],
     ['a title', `Staff\n${CLEAN}`],
     ['a title that a spreadsheet padded', `Staff, 2024;;;\n;;;\n${semicolons}`],
-    ['UTF-16 that is named', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), { encoding: 'utf-16le' }],
+    ['UTF-16 with a BOM', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
+    ['UTF-16 that is named', Buffer.from(CLEAN, 'utf16le'), { encoding: 'utf-16le' }],
     ['Windows-1252 that is named', Buffer.from(CLEAN, 'latin1'), { encoding: 'windows-1252' }],
     [
       'German dates and numbers that are settled',
@@ -52,7 +53,6 @@ describe.each([
   });
 
   it.each<[string, string | Buffer, string, string]>([
-    ['UTF-16', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le'), 'INVALID_TEXT', '--encoding'],
     ['UTF-16 with no BOM', Buffer.from(CLEAN, 'utf16le'), 'INVALID_TEXT', '--encoding'],
     ['Windows-1252', Buffer.from(CLEAN, 'latin1'), 'INVALID_TEXT', '--encoding'],
     [

@@ -78,12 +78,20 @@ describe('encodings', () => {
   });
 
   it.each([
-    ['\uFEFF', 'utf-8', /is UTF-16/],
     ['', 'utf-8', /is UTF-16/],
-    ['\uFEFF', 'utf-16be', /other byte order/],
+    ['\uFEFF', 'latin1', /is UTF-16LE/],
   ])('says that a file starting %j is UTF-16 when it is read as %s', async (mark, encoding, message) => {
     const file = scratch().write('a.csv', Buffer.from(`${mark}1,abc\n`, 'utf16le'));
     expect((await load(file, { encoding })).error?.message).toMatch(message);
+  });
+
+  it('reads a file in the encoding that its byte order mark names, and adds no other to it', async () => {
+    const content = Buffer.from('\uFEFF1,é\n', 'utf16le').swap16();
+    const file = scratch().write('a.csv', content);
+    expect((await collect(reader(file))).map(Object.values)).toEqual([[1, 'é']]);
+    const adding = from(reader(file)).to(DataConnector.consumer({ fileName: `${file}.2`, mode: 'append' }));
+    fs.copyFileSync(file, `${file}.2`);
+    expect([(await attempt(adding)).error?.code, fs.readFileSync(`${file}.2`)]).toEqual(['INVALID_TEXT', content]);
   });
 
   it('counts the widths of a single-byte text file in its own bytes', async () => {

@@ -40,7 +40,7 @@ export function layoutOf(type: ColumnType, coding?: TextCoding): Layout {
     case 'blob':
     case 'json':
     case 'xml': {
-      const width = Math.min(MAX_LOB_BYTES, mostBytes(type)) + LOB_MARGIN;
+      const width = (isBinary(type) ? type.size : Math.min(MAX_LOB_BYTES, mostBytes(type))) + LOB_MARGIN;
       return type.deferred ? VARYING_LAYOUT : { prefix: 8, width, ...text };
     }
     default:

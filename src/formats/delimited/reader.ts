@@ -54,7 +54,7 @@ const CR_LINE_ENDS: Problem = {
 function mostFieldBytes(type: ColumnType | undefined): number {
   if (!type || !isFreeForm(type) || isDeferred(type)) return RUNAWAY_MARGIN;
   const bytes = isSized(type) ? mostBytes(type) : MAX_LOB_BYTES;
-  return Math.min(bytes, MAX_LOB_BYTES) * (isBinary(type) ? 2 : 1) + RUNAWAY_MARGIN;
+  return (isBinary(type) ? 2 * bytes : Math.min(bytes, MAX_LOB_BYTES)) + RUNAWAY_MARGIN;
 }
 
 /** Turns the records of one delimited file into batches. */

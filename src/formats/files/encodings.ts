@@ -44,17 +44,30 @@ function countLineFeeds(text: string): number {
   return count;
 }
 
-/** Refuses the start of what should be UTF-8 by now, if it is plainly UTF-16, or UTF-16 read the wrong way round. */
-export function refuseUtf16(start: Buffer, file: string): void {
-  const [, little, big, swapped] =
-    /^(?:(\xff\xfe|(?:[ -~]\0){4})|(\xfe\xff|(?:\0[ -~]){4})|(\xef\xbf\xbe))/.exec(start.toString('latin1', 0, 8)) ??
-    [];
-  if (!(little ?? big ?? swapped)) return;
-  const message = swapped
-    ? 'The file is UTF-16 in the other byte order.'
-    : 'The file is UTF-16, and is being read as another encoding.';
-  const name = swapped ? 'the other of utf-16le and utf-16be' : `utf-16${little ? 'le' : 'be'}`;
-  const remedy = `Name its encoding, ${name}: --encoding, \`encoding\` in a job, or USING CHARACTER SET in a script.`;
+/** How much of a file `encodingOfFile` looks at. */
+export const TELLING_BYTES = 8;
+
+const MARKS: readonly (readonly [RegExp, string])[] = [
+  [/^(\xff\xfe\0\0|\0\0\xfe\xff)/, 'utf-32'],
+  [/^\xef\xbb\xbf/, 'utf-8'],
+  [/^\xff\xfe/, 'utf-16le'],
+  [/^\xfe\xff/, 'utf-16be'],
+];
+
+/**
+ * The encoding to read a file in: the one that its byte order mark names, or else the one that the user named. Nothing
+ * is guessed. UTF-16 with no mark is refused, since its Latin letters would pass for UTF-8 with NULs between them.
+ */
+export function encodingOfFile(start: Buffer, named: string, followsMark: boolean, file: string): string {
+  const bytes = start.toString('latin1', 0, TELLING_BYTES);
+  const marked = MARKS.find(([mark]) => mark.test(bytes))?.[1];
+  const [, little, big] = (!named.startsWith('utf-16') && /^(?:([ -~]\0){4}|(\0[ -~]){4})/.exec(bytes)) || [];
+  const shown = marked ?? (little ? 'utf-16le' : big ? 'utf-16be' : named);
+  if (shown === named || (marked && followsMark && named.startsWith('utf-') && encodingName(marked))) return shown;
+  const message = `The file is ${shown.toUpperCase()}, and is being taken for ${named}.`;
+  const remedy = encodingName(shown)
+    ? `Name its encoding, ${shown}: --encoding, \`encoding\` in a job, or USING CHARACTER SET in a script.`
+    : 'Save it as UTF-8.';
   throw new LobportError({ code: 'INVALID_TEXT', message, remedy, place: { file, line: 1 } });
 }
 

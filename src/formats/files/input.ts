@@ -1,22 +1,19 @@
-import { createReadStream, readdirSync, statSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { readdirSync, statSync, type Stats } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { addAbortSignal, pipeline, type Readable } from 'node:stream';
+import { Readable, pipeline } from 'node:stream';
 import { createUnzip } from 'node:zlib';
 import picomatch from 'picomatch';
 import { READ_BYTES } from '../../engine/batch-builder';
 import { BufferPool, type Lease } from '../../engine/buffer-pool';
 import { LobportError, codeOf, messageOf } from '../../errors';
-import { refuseUtf16, toUtf8 } from './encodings';
+import { TELLING_BYTES, encodingOfFile, toUtf8 } from './encodings';
+import { isCompressed } from './names';
+import { openStandardInput, openStoredFile, sourceOf, type ByteSource } from './stored-file';
 
 /** The file name that stands for standard input or output. */
 export const STANDARD_STREAM = '-';
 
 const STREAM_CHUNK_BYTES = 256 * 1024;
-
-function isCompressed(path: string): boolean {
-  return /\.(gz|deflate)$/i.test(path);
-}
 
 /** The files that a name stands for, in order. `*` and `?` are wildcards in its last part, unless a file has that name. */
 export function matchFiles(pattern: string): string[] {
@@ -29,14 +26,6 @@ export function matchFiles(pattern: string): string[] {
     .sort()
     .map((name) => join(folder, name))
     .filter((path) => statSync(path).isFile());
-}
-
-export interface ByteSource {
-  /** Reads some bytes; none only at the end. */
-  read(target: Buffer, offset: number): Promise<number>;
-  /** How much of the stored file has been read. */
-  storedBytesRead(): number;
-  close(): Promise<void>;
 }
 
 /** A view of a file that slides forward. The bytes of earlier steps last only for whoever has retained their `lease`. */
@@ -74,74 +63,55 @@ export class InputWindow {
   }
 }
 
-/** Opens a file, decompressing it if its name says so, and turning a named encoding into UTF-8. */
-export async function openSource(path: string, encoding: string, signal: AbortSignal): Promise<ByteSource> {
-  if (path !== STANDARD_STREAM && !isCompressed(path) && encoding === 'utf-8') return openPlainFile(path);
-  const stored =
-    path === STANDARD_STREAM ? process.stdin : createReadStream(path, { highWaterMark: STREAM_CHUNK_BYTES });
-  addAbortSignal(signal, stored);
-  const bytes = isCompressed(path) ? decompress(stored, path) : (stored as AsyncIterable<Buffer>);
-  return {
-    ...sourceOf(encoding === 'utf-8' ? bytes : toUtf8(bytes, encoding, path)),
-    storedBytesRead: () => stored.bytesRead,
-    close: async () => void stored.destroy(),
-  };
+/** Opens a file, decompressing it if its name says so. `listed` describes the file as it was when the step chose it. */
+export async function openBytes(path: string, signal: AbortSignal, listed?: Stats): Promise<ByteSource> {
+  const stored = path === STANDARD_STREAM ? openStandardInput(signal) : await openStoredFile(path, listed);
+  return isCompressed(path) ? { ...stored, read: sourceOf(decompress(chunksOf(stored), path)).read } : stored;
 }
 
-/** Like `openSource`, for a file that must be text in that encoding. */
-export async function openText(path: string, encoding: string, signal: AbortSignal): Promise<ByteSource> {
-  const source = await openSource(path, encoding, signal);
-  let isFirst = true;
-  return {
-    ...source,
-    async read(target, offset) {
-      const count = await source.read(target, offset);
-      if (isFirst) refuseUtf16(target.subarray(offset, offset + count), path);
-      isFirst = false;
-      return count;
-    },
-  };
+export interface TextRequest {
+  readonly encoding: string;
+  /** A byte order mark may name another Unicode encoding than `encoding`. Otherwise such a file is refused. */
+  readonly followsMark: boolean;
+  readonly signal: AbortSignal;
+  readonly listed?: Stats;
 }
 
-export function sourceOf(chunks: AsyncIterable<Buffer>): ByteSource {
-  const iterator = chunks[Symbol.asyncIterator]();
-  let pending: Buffer = Buffer.alloc(0);
-  let total = 0;
-  return {
-    async read(target, offset) {
-      while (pending.length === 0) {
-        const next = await iterator.next();
-        if (next.done) return 0;
-        pending = next.value;
-      }
-      const count = pending.copy(target, offset);
-      pending = pending.subarray(count);
-      total += count;
-      return count;
-    },
-    storedBytesRead: () => total,
-    close: async () => undefined,
-  };
-}
-
-/** Reads straight into the window, which spares a copy of every byte. */
-async function openPlainFile(path: string): Promise<ByteSource> {
-  const file = await open(path);
-  let total = 0;
-  return {
-    async read(target, offset) {
-      const { bytesRead } = await file.read(target, offset, target.length - offset, null);
-      total += bytesRead;
-      return bytesRead;
-    },
-    storedBytesRead: () => total,
-    close: () => file.close(),
-  };
-}
-
-async function* decompress(stored: Readable, file: string): AsyncGenerator<Buffer> {
+/** Like `openBytes`, for a text file. What is read is UTF-8, and a byte order mark is still at its start. */
+export async function openText(path: string, request: TextRequest): Promise<ByteSource> {
+  const source = await openBytes(path, request.signal, request.listed);
   try {
-    yield* pipeline(stored, createUnzip({ chunkSize: STREAM_CHUNK_BYTES }), () => undefined);
+    const peek = new InputWindow(source, TELLING_BYTES);
+    await peek.advance(0);
+    const encoding = encodingOfFile(peek.bytes, request.encoding, request.followsMark, path);
+    const start = sourceOf(Readable.from([peek.bytes]));
+    const whole: ByteSource = {
+      ...source,
+      read: async (target, offset) => (await start.read(target, offset)) || source.read(target, offset),
+    };
+    return encoding === 'utf-8' ? whole : { ...source, read: sourceOf(toUtf8(chunksOf(whole), encoding, path)).read };
+  } catch (error) {
+    await source.close();
+    throw error;
+  }
+}
+
+async function* chunksOf(source: ByteSource): AsyncGenerator<Buffer> {
+  for (;;) {
+    const chunk = Buffer.allocUnsafe(STREAM_CHUNK_BYTES);
+    const count = await source.read(chunk, 0);
+    if (count === 0) return;
+    yield chunk.subarray(0, count);
+  }
+}
+
+async function* decompress(stored: AsyncIterable<Buffer>, file: string): AsyncGenerator<Buffer> {
+  try {
+    yield* pipeline(
+      Readable.from(stored, { highWaterMark: 1 }),
+      createUnzip({ chunkSize: STREAM_CHUNK_BYTES }),
+      () => undefined,
+    );
   } catch (cause) {
     if (!codeOf(cause)?.startsWith('Z_')) throw cause;
     const message = `The file cannot be decompressed: ${messageOf(cause)}.`;

@@ -1,5 +1,5 @@
-import { createWriteStream } from 'node:fs';
-import type { Writable } from 'node:stream';
+import { writeFile } from 'node:fs';
+import { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { LobportError } from '../../errors';
@@ -25,7 +25,7 @@ export interface SinkOptions {
 /** Writes to a stream that stays open, such as standard output, or to an open regular file. */
 export async function openSink(target: Writable | number, { gzip, encoding }: SinkOptions): Promise<ByteSink> {
   const encode = encoding === 'utf-8' ? undefined : await fromUtf8(encoding);
-  const stored = typeof target === 'number' ? createWriteStream('', { fd: target, autoClose: false }) : target;
+  const stored = typeof target === 'number' ? streamTo(target) : target;
   const compressor = gzip ? createGzip({ chunkSize: 256 * 1024 }) : undefined;
   const compressed = compressor && pipeline(compressor, stored, { end: typeof target === 'number' });
   // A failure reaches the caller through `write` or `end`.
@@ -61,6 +61,11 @@ export async function openSink(target: Writable | number, { gzip, encoding }: Si
       await flusher?.idle().catch(ignore);
     },
   };
+}
+
+/** Node's own file stream would close the descriptor when a pipeline fails, and it is the caller's to close. */
+function streamTo(fd: number): Writable {
+  return new Writable({ write: (bytes: Buffer, _, done) => writeFile(fd, bytes, done) });
 }
 
 export function notEncodable(encoding: string): { code: string; message: string; remedy: string } {

@@ -5,10 +5,11 @@ import type { LobFileNaming, Mark, StepContext } from '../../engine/contracts';
 import type { Lob } from '../../lobs/lob';
 import type { Column } from '../../schema/types';
 import { Flusher, flushFolder } from './flush';
-import { InputWindow, STANDARD_STREAM, openSource } from './input';
+import { InputWindow, STANDARD_STREAM, openText } from './input';
 import { Journal } from './journal';
 import { LobFolder, exportIdsIn } from './lob-folder';
 import { openSink, type ByteSink } from './output';
+import { makeFolder, realPath, removeEmptyFolders } from './paths';
 
 export { publicationLog } from './journal';
 
@@ -40,7 +41,7 @@ export class Publication {
     private readonly lobs: LobFolder,
     readonly sink: ByteSink,
     /** Absent for a stream. */
-    private readonly file: { readonly fd: number; readonly journal: Journal } | undefined,
+    private readonly file: { readonly fd: number; readonly journal: Journal; readonly clearUp: () => void } | undefined,
     /** Nothing has been written to the file yet, by this export or an earlier one. */
     readonly isNew: boolean,
   ) {}
@@ -54,8 +55,12 @@ export class Publication {
       return new Publication(given, id, lobs, await openSink(stream, { ...given, gzip }), undefined, true);
     }
     const path = fs.existsSync(given.path) ? fs.realpathSync(given.path) : resolve(given.path);
-    fs.mkdirSync(dirname(path), { recursive: true });
+    const existed = makeFolder(dirname(path));
     const journal = new Journal(path, id);
+    const clearUp = (): void => {
+      journal.clearUp();
+      removeEmptyFolders(realPath(dirname(path)), existed);
+    };
     try {
       journal.begin(lobs.path);
       const old = fs.statSync(path, { throwIfNoEntry: false });
@@ -64,9 +69,9 @@ export class Publication {
       // The new file is no more readable than the one that it replaces.
       const fd = fs.openSync(journal.partial, continues ? 'a' : 'wx', old?.mode);
       const sink = await openSink(fd, { ...given, gzip });
-      return new Publication({ ...given, path }, id, lobs, sink, { fd, journal }, !continues);
+      return new Publication({ ...given, path }, id, lobs, sink, { fd, journal, clearUp }, !continues);
     } catch (error) {
-      journal.clearUp();
+      clearUp();
       throw error;
     }
   }
@@ -99,7 +104,7 @@ export class Publication {
     if (!this.published) await this.sink.abandon();
     if (!this.file) return;
     fs.closeSync(this.file.fd);
-    this.file.journal.clearUp();
+    this.file.clearUp();
   }
 
   /** Only files that lobport wrote for this name, and that the file now there refers to, are its to replace. */
@@ -108,8 +113,11 @@ export class Publication {
     const unseen = new Set(exportIdsIn(this.lobs.path).filter((id) => id !== this.id && id.startsWith(idPrefix(path))));
     const seen: string[] = [];
     if (unseen.size === 0 || !fs.existsSync(path)) return seen;
-    const input = new InputWindow(await openSource(path, encoding, new AbortController().signal));
+    let input: InputWindow | undefined;
     try {
+      input = new InputWindow(
+        await openText(path, { encoding, followsMark: true, signal: new AbortController().signal }),
+      );
       while (!input.isLast && unseen.size > 0) {
         await input.advance(Math.max(0, input.bytes.length - this.id.length));
         for (const id of unseen) if (input.bytes.includes(id) && unseen.delete(id)) seen.push(id);
@@ -117,7 +125,7 @@ export class Publication {
     } catch {
       // An old file that cannot be read is no reason to fail the new one; its LOB files stay.
     }
-    await input.source.close();
+    await input?.source.close();
     return seen;
   }
 }

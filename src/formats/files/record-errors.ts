@@ -4,7 +4,7 @@ import { ORIGIN_WIDTH, type Batch } from '../../engine/batch';
 import { Conformer } from '../../engine/conform';
 import { isContinuationByte } from '../../lobs/text-facts';
 import { LF } from '../delimited/dialect';
-import { InputWindow, openSource } from './input';
+import { InputWindow, openText } from './input';
 import { openSink, type ByteSink } from './output';
 
 /**
@@ -34,7 +34,8 @@ export class RecordErrorFile {
 
   /** Passes on the batches of one file. */
   async *watch(file: string, batches: AsyncIterable<Batch>, signal: AbortSignal): AsyncGenerator<Batch> {
-    const lines = new LineCursor(new InputWindow(await openSource(file, this.encoding, signal)));
+    const source = await openText(file, { encoding: this.encoding, followsMark: true, signal });
+    const lines = new LineCursor(new InputWindow(source));
     // A record ends where the next row starts.
     let open: number | undefined;
     const copyUpTo = async (end: number): Promise<void> => {

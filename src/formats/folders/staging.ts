@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { LobportError, codeOf, type Problem } from '../../errors';
@@ -6,7 +7,7 @@ import { isDead, thisProcess, type Owner } from '../../lobs/owner';
 import { sha256Of } from '../../lobs/sha256';
 import { shown } from '../../schema/values/verdict';
 import { Flusher, flushFolder } from '../files/flush';
-import { isInside } from '../files/paths';
+import { makeFolder, removeEmptyFolders } from '../files/paths';
 import { namesIn } from './listing';
 import { STAGING_FOLDER, badName } from './names';
 
@@ -25,8 +26,8 @@ export class StagedFolder {
   private readonly root: string;
   private readonly area: string;
   private readonly tree: string;
-  /** The first folder that had to be made on the way to `root`. */
-  private readonly made: string | undefined;
+  /** The nearest folder on the way to `root` that did not have to be made. */
+  private readonly existed: string;
   private latestFolder = TOP;
   private published = false;
 
@@ -34,15 +35,20 @@ export class StagedFolder {
     directory: string,
     private readonly replaces: boolean,
   ) {
-    const made = fs.mkdirSync(resolve(directory), { recursive: true });
-    this.made = made && fs.realpathSync.native(made);
+    this.existed = makeFolder(resolve(directory));
     this.root = fs.realpathSync.native(directory);
     const staging = join(this.root, STAGING_FOLDER);
-    if (fs.lstatSync(staging, { throwIfNoEntry: false })?.isDirectory()) clearUpAfterDeadRuns(staging);
-    else fs.mkdirSync(staging);
-    this.area = fs.mkdtempSync(join(staging, `${encodeOwner(thisProcess())}.`));
+    this.area = join(staging, `${encodeOwner(thisProcess())}.${randomBytes(3).toString('hex')}`);
     this.tree = join(this.area, 'files');
-    fs.mkdirSync(this.tree);
+    try {
+      if (fs.lstatSync(staging, { throwIfNoEntry: false })?.isDirectory()) clearUpAfterDeadRuns(staging);
+      else fs.mkdirSync(staging);
+      fs.mkdirSync(this.area, 0o700);
+      fs.mkdirSync(this.tree);
+    } catch (error) {
+      removeEmptyFolders(this.area, this.existed);
+      throw error;
+    }
   }
 
   /** Stages a file under a name that has passed `checkName`, or says why it cannot be. */
@@ -77,7 +83,7 @@ export class StagedFolder {
   /** Runs once, whatever happened. */
   close(): void {
     fs.rmSync(this.area, { recursive: true, force: true });
-    removeEmptyFolders(dirname(this.area), this.made && !this.published ? dirname(this.made) : this.root);
+    removeEmptyFolders(dirname(this.area), this.published ? this.root : this.existed);
   }
 
   /** The file that has this name now, if any; a problem if anything else is in the way. No link is followed. */
@@ -114,17 +120,6 @@ function moveInto(from: string, to: string): void {
   }
   fs.rmdirSync(from);
   flushFolder(to);
-}
-
-/** Removes those that are empty of `folder` and the folders above it, up to `kept`, which stays. */
-function removeEmptyFolders(folder: string, kept: string): void {
-  for (let path = folder; isInside(kept, path) && path !== kept; path = dirname(path)) {
-    try {
-      fs.rmdirSync(path);
-    } catch {
-      // It holds something, or was never made.
-    }
-  }
 }
 
 /** The owner is in the name of its area, so that no kill can leave an area without one. */

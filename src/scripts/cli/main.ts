@@ -2,8 +2,8 @@
 // Each command loads what it needs when it runs, so that `--help` and a schema check start at once.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Command, CommanderError } from 'commander';
-import { UsageError, explain, finding, type Finding } from '../../errors';
+import { Command, CommanderError, type Option } from 'commander';
+import { UsageError, explain, finding, invalidOption, type Finding } from '../../errors';
 import { addCastCommand } from './commands/cast';
 import { addCleanCommand } from './commands/clean';
 import { addConvertCommand } from './commands/convert';
@@ -12,6 +12,7 @@ import { addRunCommand } from './commands/run';
 import { addValidateCommand } from './commands/validate';
 import { addVerifyCommand } from './commands/verify';
 import { describeFinding, printJson, printMessage, printStack } from './output';
+import { collect } from './run-flags';
 
 const COMMANDS = [
   addRunCommand,
@@ -42,8 +43,23 @@ function createProgram(): Command {
   for (const addCommand of COMMANDS) addCommand(program);
   for (const command of program.commands) {
     command.option('--json', 'print the result as JSON').option('--debug', 'print stack traces');
+    refuseOverriding(command);
   }
   return program;
+}
+
+/** Commander keeps the last value of a flag that is given twice, so `--table a --table b` would leave `a` out. */
+function refuseOverriding(command: Command): void {
+  const given = new Map<string, Option>();
+  for (const option of command.options.filter(({ parseArg, variadic }) => parseArg !== collect && !variadic)) {
+    command.on(`option:${option.name()}`, () => {
+      const earlier = given.get(option.attributeName());
+      given.set(option.attributeName(), option);
+      if (!earlier || (earlier === option && !option.required && !option.optional)) return;
+      const fault = earlier === option ? 'is given twice, and takes one value' : `contradicts ${earlier.long}`;
+      throw invalidOption(`${option.long} ${fault}.`, 'Keep one of them, or run the command once for each.');
+    });
+  }
 }
 
 async function reportFailure(thrown: unknown): Promise<void> {

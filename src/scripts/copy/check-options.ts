@@ -15,9 +15,13 @@ export function checkOptions(source: Endpoint, target: Endpoint, options: Transf
   const isOneTable = source.kind !== 'database' || options.table !== undefined || options.query !== undefined;
   const streams = [source, target].some((side) => side.kind === 'file' && isStream(side.path));
   const needs: readonly (readonly [readonly Name[], boolean, string])[] = [
-    [['table'], either('database'), 'a database on one side'],
+    [['table', 'visibleRows', 'ownRows'], either('database'), 'a database on one side'],
     [['query'], source.kind === 'database', 'a database as the source'],
-    [['targetTable', 'instances', 'batchRows', 'commitRows'], target.kind === 'database', 'a database as the target'],
+    [
+      ['targetTable', 'largeObjects', 'instances', 'batchRows', 'commitRows'],
+      target.kind === 'database',
+      'a database as the target',
+    ],
     [['targetTable', 'key', 'schema'], isOneTable, '--table or --query'],
     [['schema'], source.kind !== 'folder', 'a file or a database as the source'],
     [['format', 'indicators', 'delimiter', 'header', 'nullText'], either('file'), 'a data file on one side'],

@@ -7,6 +7,7 @@ import type { Branch, Producer, StepContext } from '../../engine/contracts';
 import { requireValid } from '../../engine/validate';
 import { UsageError, invalidOption } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
+import { isUrl } from '../../formats/files/names';
 import { Files } from '../../operators/files';
 import { openDatabase } from '../../operators/options';
 import { Selector } from '../../operators/selector';
@@ -25,7 +26,7 @@ export type Endpoint =
 /** Reads a database's URL, a data file's name, `-`, or a folder's name, which ends in a slash unless it exists. */
 export function parseEndpoint(text: string): Endpoint {
   if (databaseAt(text)) return { kind: 'database', url: text };
-  if (/^[a-z][\w+:]+:\/\//i.test(text)) throw new UsageError(UNKNOWN_DATABASE);
+  if (isUrl(text)) throw new UsageError(UNKNOWN_DATABASE);
   if (text === '') throw invalidOption('A source or target is empty.', 'Name a database, a file or a folder.');
   if ([STANDARD_STREAM, '/dev/stdin', '/dev/stdout'].includes(text)) return { kind: 'file', path: STANDARD_STREAM };
   if (/[/\\]$/.test(text) || statSync(text, { throwIfNoEntry: false })?.isDirectory()) {
@@ -44,7 +45,7 @@ export async function sourceBranch(endpoint: Endpoint, options: SourceOptions, c
     const { text, encoding, exclude } = options;
     return { producer: Files.producer({ directory: endpoint.path, text, encoding, exclude }), transforms: [] };
   }
-  const { table, query } = options;
+  const { table, query, visibleRows, ownRows } = options;
   if (table === undefined && query === undefined) {
     const tables = (await tablesInOrder(openDatabase(endpoint.url), context)).map(tableLabel).sort();
     const listed = tables.length > MOST_LISTED ? [...tables.slice(0, MOST_LISTED), '...'] : tables;
@@ -52,7 +53,7 @@ export async function sourceBranch(endpoint: Endpoint, options: SourceOptions, c
   }
   const rows = query === undefined ? { table } : { query };
   return {
-    producer: Selector({ database: endpoint.url, ...rows, schema: readSchema(options.schema) }),
+    producer: Selector({ database: endpoint.url, ...rows, visibleRows, ownRows, schema: readSchema(options.schema) }),
     transforms: [],
   };
 }

@@ -8,9 +8,11 @@ export interface FileFlags extends FileOptions {
   readonly schema?: string;
   readonly table?: string;
   readonly query?: string;
+  readonly visibleRows?: boolean;
+  readonly ownRows?: boolean;
 }
 
-/** Adds `--schema` and the flags for files and folders. `--table` and `--query` are the command's own to describe. */
+/** Adds the flags that say how a side is read. `--table` and `--query` are the command's own to describe. */
 export function addFileFlags(command: Command): Command {
   return command
     .option('--schema <file>', "the source's columns (default: x.schema beside x.csv, or else worked out)")
@@ -19,6 +21,7 @@ export function addFileFlags(command: Command): Command {
     .option('--delimiter <text>', 'what stands between fields, or "tab" (default: found from the file)', (text) =>
       ['tab', '\\t'].includes(text.toLowerCase()) ? '\t' : text,
     )
+    .option('--header', 'the first line names the columns, even if it reads as a row')
     .option('--no-header', 'the file has no line of column names')
     .option('--skip-rows <n>', 'lines above the header (default: found from the file)', wholeNumber)
     .option('--trim', 'remove the spaces around each field that is read')
@@ -27,12 +30,14 @@ export function addFileFlags(command: Command): Command {
     .addOption(new Option('--date-order <order>', 'how to read a date such as 01/02/2024').choices(['dmy', 'mdy']))
     .addOption(new Option('--decimal-mark <mark>', 'how to read a number such as 1.234,5').choices(['.', ',']))
     .option('--utc-offset <+hh:mm>', 'the offset of times that have none and are bound for a zoned column')
-    .option('--text', "a folder's files are CLOBs, and not BLOBs");
+    .option('--text', "a folder's files are CLOBs, and not BLOBs")
+    .option('--visible-rows', 'read only the rows that row-level security shows this user')
+    .option('--own-rows', 'leave out the rows of tables that inherit from the table');
 }
 
 export function sourceOptionsFrom(flags: FileFlags): SourceOptions {
-  const { table, query, schema, text, format, indicators, encoding } = flags;
+  const { table, query, visibleRows, ownRows, schema, text, format, indicators, encoding } = flags;
   const { delimiter, header, skipRows, trim, nullText, dateOrder, decimalMark, utcOffset } = flags;
   const layout = { format, indicators, encoding, delimiter, header, skipRows, trim, nullText };
-  return { table, query, schema, text, ...layout, dateOrder, decimalMark, utcOffset };
+  return { table, query, visibleRows, ownRows, schema, text, ...layout, dateOrder, decimalMark, utcOffset };
 }

@@ -6,7 +6,8 @@ import type { StepContext } from '../../engine/contracts';
 import { LobportError } from '../../errors';
 import { CSV, marksOf } from '../../formats/delimited/dialect';
 import { RecordScanner } from '../../formats/delimited/scanner';
-import { InputWindow, openText, sourceOf } from '../../formats/files/input';
+import { InputWindow, openText } from '../../formats/files/input';
+import { sourceOf } from '../../formats/files/stored-file';
 
 const HEAD_BYTES = 256 * 1024;
 const MOST_RECORDS = 200;
@@ -28,7 +29,7 @@ export interface Head {
 }
 
 export async function readHead(path: string, encoding: string, signal: AbortSignal): Promise<Head> {
-  const input = new InputWindow(await openText(path, encoding, signal), HEAD_BYTES);
+  const input = new InputWindow(await openText(path, { encoding, followsMark: true, signal }), HEAD_BYTES);
   try {
     await input.advance(0);
     return { bytes: input.bytes, isWhole: input.isLast };

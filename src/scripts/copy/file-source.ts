@@ -5,6 +5,7 @@ import type { Branch, Producer, StepContext } from '../../engine/contracts';
 import { requireValid } from '../../engine/validate';
 import { UsageError, finding, invalidOption, notFound } from '../../errors';
 import { STANDARD_STREAM, matchFiles } from '../../formats/files/input';
+import { refuseOtherCompression, refuseOtherFormat } from '../../formats/files/names';
 import { DataConnector } from '../../operators/data-connector';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
 import { isBinary, isLob, unboundedLob, type Column, type Schema } from '../../schema/types';
@@ -32,6 +33,10 @@ interface Preview {
 export async function fileSource(path: string, options: SourceOptions, context: StepContext): Promise<Branch> {
   const files = matchFiles(path);
   if (files.length === 0) throw notFound(`file ${path}`);
+  for (const file of files) {
+    refuseOtherCompression(file, 'read');
+    if (options.format === undefined) refuseOtherFormat(file);
+  }
   const declared = readSchema(options.schema) ?? (path === STANDARD_STREAM ? undefined : sharedSchema(files));
   const branchOf = (schema: Schema<unknown>, settled: SourceOptions, hasSpare = false): Branch => {
     const { read, transforms } = withSpellings(schema, options);

@@ -36,6 +36,10 @@ export interface FileOptions extends Spellings {
 export interface SourceOptions extends FileOptions {
   readonly table?: string;
   readonly query?: string;
+  /** Reads only the rows that row-level security shows this user. Without it, such a table is refused. */
+  readonly visibleRows?: boolean;
+  /** Leaves out the rows of tables that inherit from the table. */
+  readonly ownRows?: boolean;
   /** The source's columns, or the path of a `.schema` file that lists them. */
   readonly schema?: Schema<unknown> | string;
   /** The other side's schema. By the names in its header, it types a file that has no schema of its own. */
