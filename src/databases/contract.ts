@@ -2,7 +2,7 @@
 import type { Batch } from '../engine/batch';
 import type { TargetColumn } from '../engine/conform';
 import type { Reading, Refusal, StepContext, WriteSettings } from '../engine/contracts';
-import { LobportError, type Problem, type Retry } from '../errors';
+import { LobportError, type Finding, type Problem, type Retry } from '../errors';
 import type { Column, DialectName, Schema } from '../schema/types';
 
 /** Both parts exactly as the database stores them. */
@@ -17,6 +17,8 @@ export interface TableName {
 export interface StoredColumn extends TargetColumn {
   /** How the driver is to encode it, in the driver's own terms. */
   readonly storedAs: string;
+  /** Each value is stored outside the row, and the column holds only a number that names it. */
+  readonly isReference?: boolean;
 }
 
 export interface Dialect {
@@ -38,14 +40,26 @@ export interface Dialect {
   lockTable?(table: TableName): string;
   /** A statement that waits for other writers of a table, and holds them off until the transaction ends. */
   lockForReplace?(table: TableName): string;
+  /** A query for the schema that a table goes to if none is named. */
+  readonly defaultSchema?: string;
   /** Two tables may have names that differ only in letter case. */
   readonly tellsCaseApart?: boolean;
-  /** A LOB column as one that keeps its values outside the rows, where the database has that. */
-  asLargeObject?(column: Column): Column;
+  /** Where the database can keep values outside the rows, with only their numbers in the column. */
+  readonly largeObjects?: LargeObjects;
   /** SQL for the SHA-256 of some text, in hex. Without it, a restart can only count the rows that it committed. */
   sha256?(text: string): string;
   /** LOBs take a slower way than VARCHAR and VARBYTE, and the bulk route refuses them. */
   readonly treatsLobsApart?: boolean;
+}
+
+export interface LargeObjects {
+  /** A LOB column as one that is to be kept that way. */
+  choose(column: Column): Column;
+  /** Whether a column was read from such objects, or is meant for them. */
+  isChosen(column: Column): boolean;
+  /** SQL for the size of the object that a number names, and for its content as bytes or as text. */
+  sizeOf(number: string): string;
+  contentOf(number: string, asText: boolean): string;
 }
 
 export interface TableColumn {
@@ -93,8 +107,6 @@ export type Selection = TableSelection | { readonly query: string };
 
 export interface ListedTable {
   readonly name: TableName;
-  /** The schema that it is in, where `name` leaves that out. */
-  readonly defaultSchema?: string;
   /** The tables that its foreign keys refer to. */
   readonly parents: readonly TableName[];
   /** Why a copy of every table cannot carry this one, to follow "is left out, since". */
@@ -247,6 +259,8 @@ export interface Database {
   readonly bulkLoadsAlone?: boolean;
   /** `inspect` changes nothing, and sees a database that does not exist yet as an empty one where it can. */
   connect(context: StepContext, purpose: 'inspect' | 'write'): Promise<Session>;
+  /** Says what data it holds outside its tables, which a copy of them all does not carry. */
+  findUncopied?(context: StepContext): Promise<Finding[]>;
   /** The reading's schema is `declared`, or else inferred. */
   read(selection: Selection, options: ReadOptions, context: StepContext): Promise<Reading>;
 }

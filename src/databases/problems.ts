@@ -23,6 +23,14 @@ export function rowsDropped(table: string): Problem {
   };
 }
 
+export function rowsHidden(table: string, action: 'read' | 'replace'): UsageError {
+  return new UsageError({
+    code: 'ROWS_HIDDEN',
+    message: `Row-level security may hide rows of ${table} from this user.`,
+    remedy: `Connect as a user whom no policy limits. To ${action} only the visible rows, pass --visible-rows (\`visibleRows\` in a job).`,
+  });
+}
+
 export function noSuchTable(table: string, database: string, remedy = 'Check its name and letter case.'): UsageError {
   return new UsageError({ code: 'NO_SUCH_TABLE', message: `There is no table ${table} in ${database}.`, remedy });
 }

@@ -4,7 +4,7 @@
 import { createHash } from 'node:crypto';
 import type { Batch } from '../engine/batch';
 import type { Change, Dialect, Session, StoredColumn, Table } from './contract';
-import { quoteName, quoteTable, quoteText } from './sql-text';
+import { quoteName, quoteRows, quoteText } from './sql-text';
 
 const MOST_COLUMNS = 4;
 const INTEGER = /^-?\d+$/;
@@ -56,6 +56,6 @@ export async function findWitness(
       return `${dialect.sha256?.(text)} = ${quoteText(digest)}`;
     });
   if (conditions.length === 0) return undefined;
-  const sql = `SELECT 1 FROM ${quoteTable(table.name)} WHERE ${conditions.join(' OR ')} LIMIT 1`;
+  const sql = `SELECT 1 FROM ${quoteRows(table.name)} WHERE ${conditions.join(' OR ')} LIMIT 1`;
   return (await session.query(sql)).length > 0;
 }

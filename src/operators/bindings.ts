@@ -14,7 +14,7 @@ import { quoteTable } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { UsageError, finding, note, type Finding } from '../errors';
 import { indexOfName, namesOf, suggestName } from '../schema/names';
-import type { Schema } from '../schema/types';
+import type { Column, Schema } from '../schema/types';
 
 export interface Binding {
   /** For each of the change's columns, the incoming one. */
@@ -28,11 +28,33 @@ export type Pairs = readonly (readonly [field: number, column: TableColumn])[];
 /** Every incoming column must have a home. One that the table computes is left to it. */
 export function pairByName(schema: Schema<unknown>, table: Table, context: StepContext): Pairs {
   const pairs = schema.columns.map(({ name }, field) => [field, columnOf(table, name)] as const);
+  requireDistinct(schema, table, pairs);
   for (const [, { name }] of pairs.filter(([, column]) => column.generated)) {
     const message = `${quoteTable(table.name)} computes "${name}" itself, so the incoming values are not written.`;
     context.notify(note('COLUMN_GENERATED', message, { column: name }));
   }
   return pairs.filter(([, column]) => !column.generated);
+}
+
+/** "Name" and "name" would both find the same column of a table that has only one of them. */
+function requireDistinct(schema: Schema<unknown>, table: Table, pairs: Pairs): void {
+  const taken = new Map<TableColumn, string>();
+  for (const [field, column] of pairs) {
+    const [earlier, { name }] = [taken.get(column), schema.columns[field]];
+    taken.set(column, name);
+    if (earlier === undefined) continue;
+    throw new UsageError({
+      code: 'DUPLICATE_COLUMN',
+      message: `The columns "${earlier}" and "${name}" would both go to "${column.name}" of ${quoteTable(table.name)}.`,
+      remedy: 'Give one of them another name, on both sides.',
+      place: { column: name },
+    });
+  }
+}
+
+/** What the values of `incoming` must fit, with how far its source has counted. */
+export function targetFor(column: TableColumn, incoming: Column): StoredColumn {
+  return { ...column.target(incoming), lastIssued: incoming.lastIssued };
 }
 
 export function pairByMarkers(schema: Schema<unknown>, table: Table, insert: MarkedSql): Pairs {
@@ -44,7 +66,7 @@ export function pairByMarkers(schema: Schema<unknown>, table: Table, insert: Mar
 
 export function bindInsert(schema: Schema<unknown>, table: Table, pairs: Pairs, bulk: boolean): Binding {
   requireFilled(table, pairs);
-  const columns = pairs.map(([field, column]) => column.target(schema.columns[field]));
+  const columns = pairs.map(([field, column]) => targetFor(column, schema.columns[field]));
   return { fields: pairs.map(([field]) => field), change: { kind: 'insert', table, columns, bulk } };
 }
 
@@ -86,7 +108,7 @@ export async function bindStatements(
     const target = table && column !== undefined ? columnOf(table, column) : undefined;
     const key = JSON.stringify([field, target && table?.name, target?.name]);
     const incoming = schema.columns[field];
-    const bound = target?.target(incoming) ?? dialect.parameter(incoming);
+    const bound = target ? targetFor(target, incoming) : dialect.parameter(incoming);
     // With a choice of groups, a row need not suit the ones that it is not meant for.
     if (!slots.has(key)) slots.set(key, { field, column: { ...bound, notNull: bound.notNull && marked.length === 1 } });
     return [...slots.keys()].indexOf(key);

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Producer } from '../engine/contracts';
 import { checkLobModes } from '../schema/rules';
 import type { Row, Schema } from '../schema/types';
+import { pathOption } from './file-options';
 import { count, createOperator } from './options';
 import { sourceOptions, tableProducer } from './table-producer';
 
@@ -10,7 +11,7 @@ export const selectorOptions = sourceOptions
     instances: count
       .default(1)
       .describe('Parts of a large table to read at the same time. With several, rows lose their order.'),
-    lobDirectoryPath: z.string().optional().describe('Where LOB files go, be they output or temporary.'),
+    lobDirectoryPath: pathOption.optional().describe('Where LOB files go, be they output or temporary.'),
     lobFileBaseName: z
       .string()
       .optional()

@@ -1,7 +1,6 @@
 // What Inserter, Load and Update share. Each adds its rules, and says how incoming columns meet the table.
 import { z } from 'zod';
 import {
-  conditionOf,
   withSession,
   type Change,
   type Database,
@@ -9,9 +8,10 @@ import {
   type Table,
   type TableName,
 } from '../databases/contract';
+import { isExact, tableMatched } from '../databases/find-table';
 import { noSuchTable } from '../databases/problems';
 import { LogTable } from '../databases/restart-log';
-import { quoteTable, tableLabel } from '../databases/sql-text';
+import { quoteRows, quoteTable, tableLabel } from '../databases/sql-text';
 import { findWitness } from '../databases/witness';
 import {
   allOrNothing,
@@ -21,17 +21,29 @@ import {
   type StepContext,
   type WriteSettings,
 } from '../engine/contracts';
-import { UsageError } from '../errors';
-import type { Schema } from '../schema/types';
+import { UsageError, invalidOption } from '../errors';
+import { isDeferred, isLob, type Column, type Schema } from '../schema/types';
 import type { Binding } from './bindings';
 import { byteCount, count, databaseOption, maxRejectsOption, type Parts } from './options';
 import { SpentFiles } from './spent-files';
-import { TableWriter } from './table-writer';
+import { TableWriter, type TableWriterOptions } from './table-writer';
+import { TargetTable, unlessDenied } from './target-table';
 
 export const targetOptions = z.strictObject({
   database: databaseOption,
   table: z.string().min(1).optional().describe('The table to write. Incoming columns are found in it by name.'),
   create: z.boolean().default(false).describe('Creates the table if it is missing, with types that keep every value.'),
+  largeObjects: z
+    .boolean()
+    .default(false)
+    .describe(
+      'On PostgreSQL, a table that is created keeps its BLOBs and deferred CLOBs as large objects, and an `oid` column takes text as content.',
+    ),
+  ownRows: z.boolean().default(false).describe('Leaves alone the rows of tables that inherit from `table`.'),
+  visibleRows: z
+    .boolean()
+    .default(false)
+    .describe('Lets `replace` swap only the rows that row-level security shows this user.'),
   instances: count.optional().describe('Connections that write at the same time. SQLite always has one.'),
   batchRows: count.optional().describe('The most rows in a batch.'),
   batchBytes: byteCount.optional().describe('The most bytes of values in a batch, unless one row has more.'),
@@ -75,40 +87,57 @@ export interface BindTools {
 type TargetOptions = z.output<typeof targetOptions>;
 
 export function tableConsumer(options: TargetOptions, policy: TablePolicy): Parts<Consumer> {
-  const { database, table, existingRows, onlyInserts } = policy;
+  const { database, table, otherTables = [], existingRows, onlyInserts } = policy;
+  if (options.largeObjects && !database.dialect.largeObjects) {
+    throw invalidOption('Only PostgreSQL has large objects.', 'Leave out --large-objects (`largeObjects` in a job).');
+  }
+  const target = new TargetTable(database, table, {
+    ...options,
+    isExact: options.table === undefined || isExact(options.table),
+  });
   const onlyAdds = onlyInserts && existingRows !== 'replace';
+  const inspect = <T>(context: StepContext, use: (session: Session, found?: Table) => Promise<T>): Promise<T> =>
+    withSession(database.connect(context, 'inspect'), async (session) => use(session, await target.find(session)));
   return {
     label: tableLabel(table),
     identity: JSON.stringify([database.label, quoteTable(table), policy.action, existingRows === 'replace']),
-    location: {
-      store: database.label,
-      tables: [table, ...(policy.otherTables ?? [])].map(({ name }) => name.toLowerCase()),
-    },
+    location: { store: database.label, tables: [table, ...otherTables].map((name) => tableLabel(name).toLowerCase()) },
     maxRejects: options.maxRejects,
     idempotent: policy.idempotent === true || existingRows === 'replace',
     onlyAdds,
+    deletesLobFiles: policy.deleteLobDataFiles,
     // One shard would delete files that the rows of another may name.
     isShardable: onlyAdds && policy.sharesTable && !policy.deleteLobDataFiles,
     log: (context) => new LogTable(database, context, table.schema),
     countRows: (context) =>
-      withSession(database.connect(context, 'inspect'), async (session) => {
-        if (!(await session.describeTable(table))) return 0;
+      inspect(context, async (session, found) => {
+        if (!found) return 0;
         // Updates and deletes say nothing of how many rows there should be, except that upserts leave some.
-        if (!onlyInserts) return policy.idempotent && (await isEmpty(session, policy)) ? 0 : undefined;
-        const rows = await unlessDenied(session.query(`SELECT COUNT(*) FROM ${quoteTable(table)}`));
+        if (!onlyInserts) return policy.idempotent && (await target.isEmpty(session, found.name)) ? 0 : undefined;
+        const rows = await unlessDenied(session.query(`SELECT COUNT(*) FROM ${quoteRows(found.name)}`));
         return rows && Number(rows[0][0]);
       }),
     holdsAny: (witnesses, context) =>
-      withSession(database.connect(context, 'inspect'), async (session) => {
-        const described = await session.describeTable(table);
-        return described && unlessDenied(findWitness(session, database.dialect, described, witnesses));
+      inspect(
+        context,
+        async (session, found) => found && unlessDenied(findWitness(session, database.dialect, found, witnesses)),
+      ),
+    isHeldInPlace: async (context) =>
+      existingRows === 'replace' &&
+      inspect(context, async (session, found) => {
+        const isOwn = ({ name }: TableName): boolean => name === found?.name.name;
+        return (await session.listTables()).some(({ name, parents }) => !isOwn(name) && parents.some(isOwn));
       }),
     async open(incoming, context) {
       const session = await database.connect(context, context.dryRun ? 'inspect' : 'write');
+      // Other shards may be about to write to a table that this one has made.
+      const takeBack = async (): Promise<void> => target.dropIfUnused(context);
       try {
-        return await openDestination(session, incoming, options, policy, context);
+        const destination = await openDestination(session, target, incoming, options, policy, context);
+        return { ...destination, close: (finished) => destination.close(finished).finally(takeBack) };
       } catch (error) {
         await session.close();
+        await takeBack();
         throw error;
       }
     },
@@ -117,39 +146,49 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
 
 async function openDestination(
   session: Session,
+  target: TargetTable,
   { schema, start, isShared }: Incoming,
   options: TargetOptions,
   policy: TablePolicy,
   context: StepContext,
 ): Promise<Destination> {
   const { database, existingRows } = policy;
-  const describe = async (name: TableName): Promise<Table> => {
-    const found = await session.describeTable(name);
-    if (found) return found;
-    throw noSuchTable(quoteTable(name), database.label, 'Check its name and letter case, or set `create: true`.');
-  };
-  if (options.create && !(await session.describeTable(policy.table))) {
+  let found = await target.find(session);
+  if (!found && options.create) {
     const created = { ...schema, primaryKey: policy.keyToCreate?.(schema) ?? schema.primaryKey };
-    const definition =
-      (await session.tableDefinition?.(policy.table, created)) ?? database.dialect.createTable(policy.table, created);
+    const definition = await target.definition(session, schemaToCreate(created, database, options));
     if (context.dryRun)
       return {
         settings: database.defaults,
         openWriter: () => Promise.reject(new Error('dry run')),
         close: () => session.close(),
       };
-    await createTable(session, definition, policy.table);
+    await target.create(session, definition);
+    found = await target.find(session);
   }
-  const table = await describe(policy.table);
-  const { fields, change } = await policy.bind(schema, table, { context, describe });
+  const table = required(found, policy.table, database);
+  if (database.dialect.tellsCaseApart && table.name.name !== policy.table.name) {
+    context.notify(tableMatched(policy.table, table.name));
+  }
+  const describe = async (name: TableName): Promise<Table> =>
+    required(await session.describeTable(name), name, database);
+  const bound = options.largeObjects ? withLargeObjects(schema, database, ({ type }) => isLob(type)) : schema;
+  const { fields, change } = await policy.bind(bound, table, { context, describe });
 
-  const emptying = `DELETE FROM ${quoteTable(table.name)}`;
-  if (start === 'redo' || existingRows === 'replace') refuseCascades(table);
-  if (start === 'redo') await session.execute(emptying);
-  const wasEmpty = await isEmpty(session, policy);
+  if (start === 'redo' || existingRows === 'replace') target.requireEmptiable(table);
+  const wasEmpty = await target.isEmpty(session, table.name);
   if (existingRows === 'refuse' && start === 'fresh' && wasEmpty === false && !(await isShared?.())) {
     const message = `${quoteTable(table.name)} has rows already.`;
     throw new UsageError({ code: 'TABLE_NOT_EMPTY', message, remedy: policy.remedyIfFilled ?? 'Empty it first.' });
+  }
+  const log = new LogTable(database, context, policy.table.schema);
+  const empty: TableWriterOptions['first'] = (own, sink) => target.empty(own, sink, table, wasEmpty !== undefined);
+  if (start === 'redo') {
+    // The earlier run's rows go in a transaction of their own, before any instance sends the same keys again.
+    const plain = change.kind === 'insert' ? { ...change, bulk: false } : change;
+    const emptying = { change: plain, log, concurrent: false, first: empty, marksAfterCommit: false, ignored: [] };
+    const writer = await TableWriter.open(await database.connect(context, 'write'), emptying);
+    await writer.commit({ last: false }).finally(() => writer.close());
   }
 
   const marksAfterCommit = change.kind === 'insert' && change.bulk && database.bulkLoadsAlone === true;
@@ -160,18 +199,19 @@ async function openDestination(
     settings: existingRows === 'replace' || marksAfterCommit ? allOrNothing(settings) : settings,
     fields,
     columns: change.columns,
-    wasEmpty,
+    wasEmpty: start === 'redo' || wasEmpty,
     keepsNoBytes: true,
     recall: spent && ((batch) => spent.add(batch, [])),
     openWriter: async ({ instances }) =>
       TableWriter.open(unused.pop() ?? (await database.connect(context, 'write')), {
         change,
-        log: new LogTable(database, context, policy.table.schema),
+        log,
         concurrent: instances > 1,
-        first: existingRows === 'replace' ? emptying : undefined,
+        first: existingRows === 'replace' ? empty : undefined,
         marksAfterCommit,
         ignored: policy.ignored ?? [],
         onWritten: spent && ((batch, refusals) => spent.add(batch, refusals)),
+        onCommit: () => target.keep(),
       }),
     async close(finished) {
       await unused.pop()?.close();
@@ -180,14 +220,29 @@ async function openDestination(
   };
 }
 
-/** Another process may create the same table at the same moment. */
-async function createTable(session: Session, definition: string, table: TableName): Promise<void> {
-  try {
-    await session.execute(definition);
-  } catch (error) {
-    if (!['already-exists', 'bad-row'].includes(conditionOf(error) ?? '') || !(await session.describeTable(table)))
-      throw error;
-  }
+function required(table: Table | undefined, name: TableName, { label }: Database): Table {
+  if (table) return table;
+  throw noSuchTable(quoteTable(name), label, 'Check its name, or set `create: true`.');
+}
+
+/** Text that a PostgreSQL column held already needs no large object, though an export may have put it in files. */
+export function schemaToCreate(
+  schema: Schema<unknown>,
+  database: Database,
+  { largeObjects }: { readonly largeObjects?: boolean },
+): Schema<unknown> {
+  const isLarge = ({ type, native }: Column): boolean =>
+    type.kind === 'blob' || (isDeferred(type) && native?.dialect !== database.dialect.name);
+  return largeObjects ? withLargeObjects(schema, database, isLarge) : schema;
+}
+
+function withLargeObjects(
+  schema: Schema<unknown>,
+  { dialect }: Database,
+  isChosen: (column: Column) => boolean,
+): Schema<unknown> {
+  const columns = schema.columns.map((column) => (isChosen(column) && dialect.largeObjects?.choose(column)) || column);
+  return { ...schema, columns };
 }
 
 /** True where rows must reach the table in source order, which takes a single instance. */
@@ -212,26 +267,4 @@ function settingsFor(options: TargetOptions, { defaults, mostWriters }: Database
     commitRows,
     commitBytes,
   };
-}
-
-function refuseCascades({ name, cascadesTo }: Table): void {
-  if (cascadesTo.length === 0) return;
-  throw new UsageError({
-    code: 'DELETE_WOULD_CASCADE',
-    message: `Deleting the rows of ${quoteTable(name)} would delete or change rows of ${cascadesTo.join(', ')}.`,
-    remedy: 'Use an upsert instead, or empty the tables yourself.',
-  });
-}
-
-async function isEmpty(session: Session, { database, table }: TablePolicy): Promise<boolean | undefined> {
-  const rows = await unlessDenied(session.query(database.dialect.anyRow(table)));
-  return rows && rows.length === 0;
-}
-
-/** A user may be allowed to insert into a table and not to read it. */
-function unlessDenied<T>(query: Promise<T>): Promise<T | undefined> {
-  return query.catch((error: unknown) => {
-    if (conditionOf(error) !== 'denied') throw error;
-    return undefined;
-  });
 }

@@ -1,7 +1,8 @@
 // What Selector and Export share.
 import { z } from 'zod';
-import type { Database, Selection } from '../databases/contract';
-import { parseTableName, quoteTable } from '../databases/sql-text';
+import type { Database, Selection, TableName } from '../databases/contract';
+import { isExact } from '../databases/find-table';
+import { is, parseTableName, quoteTable, tableAt, tableLabel, tokenize } from '../databases/sql-text';
 import type { Batch } from '../engine/batch';
 import type { LobFileNaming, Producer, Reading, StepContext } from '../engine/contracts';
 import { InvalidJobError, isError, requireValid } from '../engine/validate';
@@ -59,6 +60,7 @@ export function tableProducer(
           columns: schema ? namesOf(schema.columns) : wanted,
           where,
           ownRows,
+          isExact: isExact(table),
         };
   const label = table ?? 'the query';
 
@@ -96,7 +98,7 @@ export function tableProducer(
     identity: JSON.stringify([database.label, 'table' in selection ? [quoteTable(selection.table), where] : query]),
     location: {
       store: database.label,
-      tables: 'table' in selection ? [selection.table.name.toLowerCase()] : undefined,
+      tables: tablesRead(selection, database).map((name) => tableLabel(name).toLowerCase()),
     },
     findings: schema ? policy.check(schema) : [],
     doubts: query === undefined ? [] : checkCasts(query, database.dialect.name),
@@ -113,6 +115,13 @@ export function tableProducer(
       return { ...this, ...tableProducer(narrowed, policy, columns) };
     },
   };
+}
+
+/** For a query, every name in it, which is more than the tables that it reads. */
+function tablesRead(selection: Selection, { dialect }: Database): TableName[] {
+  if ('table' in selection) return [selection.table];
+  const tokens = tokenize(selection.query);
+  return tokens.flatMap((_, at) => (!is(tokens[at - 1], '.') && tableAt(tokens, at, dialect)?.table) || []);
 }
 
 /** The columns of a table or a query as the database has them. */

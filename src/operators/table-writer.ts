@@ -8,19 +8,20 @@ export interface TableWriterOptions {
   readonly change: Change;
   readonly log: LogTable;
   readonly concurrent: boolean;
-  /** A statement to run at the start of the first transaction. */
-  readonly first?: string;
+  /** Runs at the start of the first transaction. */
+  readonly first?: (session: Session, sink: Sink) => Promise<void>;
   /** The transaction can hold nothing but rows, so the mark follows it. */
   readonly marksAfterCommit: boolean;
   /** The codes of the refusals that are passed over, and not rejected. */
   readonly ignored: readonly string[];
+  readonly onCommit?: () => void;
   readonly onWritten?: (batch: Batch, refusals: readonly Refusal[]) => void;
 }
 
 /** One instance of a database consumer: a session, its transactions, and the marks that go into them. */
 export class TableWriter implements Writer {
   private inTransaction = false;
-  private first: string | undefined;
+  private first: TableWriterOptions['first'];
   private witnessed: string | undefined;
 
   private constructor(
@@ -56,14 +57,17 @@ export class TableWriter implements Writer {
   }
 
   async commit({ last, mark }: { last: boolean; mark?: Mark }): Promise<void> {
-    const { log, marksAfterCommit } = this.options;
+    const { log, marksAfterCommit, onCommit } = this.options;
     await this.begin();
     if (last) await this.sink.finish?.();
+    await this.sink.beforeCommit?.();
     if (mark && !marksAfterCommit) await log.save(this.session, mark);
     this.inTransaction = false;
     this.witnessed = undefined;
+    onCommit?.();
     await this.session.commit({ marked: mark !== undefined && !marksAfterCommit });
     if (mark && marksAfterCommit) await log.save(this.session, mark);
+    await this.sink.afterCommit?.();
   }
 
   close(): Promise<void> {
@@ -77,7 +81,8 @@ export class TableWriter implements Writer {
     const checksAtOnce = change.kind === 'insert' && !change.table.orderMatters && !first;
     await this.session.begin({ concurrent, checksAtOnce });
     this.inTransaction = true;
-    if (this.first) await this.session.execute(this.first);
+    await this.sink.begin?.();
+    await this.first?.(this.session, this.sink);
     this.first = undefined;
   }
 }

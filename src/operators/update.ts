@@ -9,13 +9,13 @@ import {
 } from '../databases/contract';
 import { parseMarkedSql } from '../databases/marked-sql';
 import { requireColumn } from '../databases/problems';
-import { parseTableName, quoteName, quoteTable } from '../databases/sql-text';
+import { parseTableName, quoteName, quoteRows, quoteTable } from '../databases/sql-text';
 import type { Consumer, StepContext } from '../engine/contracts';
 import { UsageError, finding, invalidOption } from '../errors';
 import { checkColumnsExist } from '../schema/known-columns';
 import { namesOf } from '../schema/names';
 import type { Schema } from '../schema/types';
-import { bindInsert, bindStatements, checkMarkers, columnOf, pairByName, type Binding } from './bindings';
+import { bindInsert, bindStatements, checkMarkers, columnOf, pairByName, targetFor, type Binding } from './bindings';
 import { createOperator, openDatabase, type Parts } from './options';
 import { tableConsumer, targetOptions } from './table-consumer';
 
@@ -170,10 +170,13 @@ function bindKeyed(
   const [keys, others] = [slots.filter(isKey), slots.filter((slot) => !isKey(slot))];
   const keyed = { action, table, key: keys, assigned: others.length > 0 ? others : keys };
   const columns = pairs.map(([field, column], slot) => {
-    const target = column.target(schema.columns[field]);
+    const target = targetFor(column, schema.columns[field]);
     // NULL equals nothing, so a row with one in its key would be added again by every run.
     return { ...target, notNull: target.notNull || isKey(slot) };
   });
+  if (keys.some((slot) => columns[slot].isReference)) {
+    throw noKey('Rows cannot be found by a large object, since each value that is written becomes a new one.');
+  }
   const groups = [{ statements: statementsFor(keyed, namesOf(columns).map(quoteName), dialect), alternatives: true }];
   return {
     fields: pairs.map(([field]) => field),
@@ -190,12 +193,16 @@ function bindKeyed(
 
 /** `names` has each field's column, as SQL. */
 function statementsFor({ action, table, key, assigned }: KeyedAction, names: string[], dialect: Dialect): Statement[] {
-  const name = quoteTable(table.name);
+  const name = quoteRows(table.name);
   const equality = (field: number): Statement => [`${names[field]} = `, field];
   const where = [' WHERE ', ...joined(key.map(equality), ' AND ')];
   if (action === 'delete') return [[`DELETE FROM ${name}`, ...where]];
   const update = [`UPDATE ${name} SET `, ...joined(assigned.map(equality), ', '), ...where];
-  const into = [`INSERT INTO ${name} (${names.join(', ')})`, dialect.overridingIdentity, 'VALUES ('].filter(Boolean);
+  const into = [
+    `INSERT INTO ${quoteTable(table.name)} (${names.join(', ')})`,
+    dialect.overridingIdentity,
+    'VALUES (',
+  ].filter(Boolean);
   const values = names.map((_, field) => [field]);
   return action === 'update' ? [update] : [update, [into.join(' '), ...joined(values, ', '), ')']];
 }

@@ -163,6 +163,7 @@ export const ENCODINGS: Readonly<Partial<Record<string, Encoding>>> = {
   int2: (out, bytes, start, end) => out.view.setInt16(field(out, 2), readInteger(bytes, start, end)),
   int4: (out, bytes, start, end) => out.view.setInt32(field(out, 4), readInteger(bytes, start, end)),
   int8,
+  oid: (out, bytes, start, end) => out.view.setUint32(field(out, 4), readInteger(bytes, start, end)),
   float4: (out, bytes, start, end) =>
     out.view.setFloat32(field(out, 4), nearestSingle(bytes.toString('latin1', start, end))),
   float8: (out, bytes, start, end) => out.view.setFloat64(field(out, 8), Number(readText(bytes, start, end))),

@@ -1,18 +1,27 @@
 import type { Column, Schema } from '../../schema/types';
+import { chain } from '../../schema/values/checks';
 import type { ListedTable, StoredColumn, Table, TableColumn, TableName } from '../contract';
 import { quoteTable } from '../sql-text';
-import { checkFor, onText } from './checks';
+import { checkFor, onText, spellUnits } from './checks';
 import type { Connection } from './connection';
 import { typeFromCatalog } from './dialect';
+import { asContent, asLargeObject, bringsContent, isLargeObject } from './large-objects/columns';
+import { BACKLOG_TABLE } from './large-objects/unlinking';
 import { baseName, checkOfType } from './user-types';
 
-/** One row for the table, with its columns as JSON. A domain is followed down to its base type. */
+/** A bit of `pg_trigger.tgtype`. */
+const FIRES_ON_INSERT = 4;
+
+/**
+ * One row for the table, with its columns as JSON. A domain is followed down to its base type. `tree` is the table with
+ * its partitions, which is where its rows really lie.
+ */
 const DESCRIBE_TABLE = `
   SELECT n.nspname, c.relname, c.relkind, c.reltuples,
-    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
-      OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid),
-    to_json(ARRAY(SELECT conrelid::regclass::text FROM pg_constraint
-      WHERE confrelid = c.oid AND conrelid <> c.oid AND confdeltype IN ('c', 'n', 'd'))),
+    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal)
+      OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = ANY (tree) AND confrelid = ANY (tree)),
+    to_json(ARRAY(SELECT DISTINCT conrelid::regclass::text FROM pg_constraint
+      WHERE confrelid = ANY (tree) AND conrelid <> ALL (tree) AND confdeltype IN ('c', 'n', 'd'))),
     to_json(ARRAY(SELECT a.attname FROM pg_constraint k, unnest(k.conkey) WITH ORDINALITY u (number, position), pg_attribute a
       WHERE k.conrelid = c.oid AND k.contype = 'p' AND a.attrelid = c.oid AND a.attnum = u.number ORDER BY u.position)),
     to_json(ARRAY(
@@ -20,21 +29,35 @@ const DESCRIBE_TABLE = `
         'name', a.attname, 'typeId', a.atttypid,
         'declared', format_type(a.atttypid, a.atttypmod), 'base', b.name, 'modifier', b.modifier,
         'notNull', a.attnotnull OR b.required, 'generated', a.attgenerated <> '',
-        'hasDefault', a.atthasdef OR a.attidentity <> '' OR b.defaulted,
-        'counts', a.attidentity <> '' OR EXISTS (SELECT FROM pg_attrdef
-          WHERE adrelid = c.oid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%'))
-      FROM pg_attribute a, LATERAL (
-        WITH RECURSIVE chain (id, modifier, required, defaulted) AS (
-          SELECT a.atttypid, a.atttypmod, false, false
+        'hasDefault', a.atthasdef OR a.attidentity <> '' OR b.defaulting IS NOT NULL,
+        'counts', a.attidentity <> '' OR e.expression ~ '^[(]*nextval[(]',
+        'sequence', CASE
+          WHEN a.attidentity <> '' THEN (SELECT objid FROM pg_depend JOIN pg_sequence ON seqrelid = objid
+            WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = a.attnum AND deptype = 'i' LIMIT 1)
+          WHEN e.expression LIKE '%nextval(%' THEN coalesce(
+            (SELECT refobjid FROM pg_depend JOIN pg_sequence ON seqrelid = refobjid WHERE refclassid = 'pg_class'::regclass
+              AND classid = coalesce(d.tableoid, 'pg_type'::regclass) AND objid = coalesce(d.oid, b.defaulting) LIMIT 1),
+            to_regclass(substring(e.expression FROM 'nextval[(][(]''([^'']+)''::text'))) END)
+      FROM pg_attribute a LEFT JOIN pg_attrdef d ON adrelid = c.oid AND adnum = a.attnum, LATERAL (
+        WITH RECURSIVE chain (id, modifier, required, defaulting) AS (
+          SELECT a.atttypid, a.atttypmod, false, NULL::oid
           UNION ALL
-          SELECT t.typbasetype, greatest(modifier, t.typtypmod), required OR t.typnotnull, defaulted OR t.typdefault IS NOT NULL
+          SELECT t.typbasetype, greatest(modifier, t.typtypmod), required OR t.typnotnull,
+            coalesce(defaulting, CASE WHEN t.typdefault IS NOT NULL THEN t.oid END)
           FROM chain JOIN pg_type t ON t.oid = id WHERE t.typtype = 'd')
-        SELECT ${baseName('t')} AS name, modifier, required, defaulted
-        FROM chain JOIN pg_type t ON t.oid = id WHERE t.typtype <> 'd') b
+        SELECT ${baseName('t')} AS name, modifier, required, defaulting
+        FROM chain JOIN pg_type t ON t.oid = id WHERE t.typtype <> 'd') b,
+        LATERAL (SELECT coalesce(pg_get_expr(adbin, adrelid), (SELECT typdefault FROM pg_type WHERE oid = b.defaulting))) e (expression)
       WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)),
     to_json(ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-      WHERE indrelid = c.oid))
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE indrelid = c.oid)),
+    to_json(ARRAY(SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND c.relkind <> 'p' ORDER BY 1)),
+    row_security_active(c.oid),
+    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgtype & ${FIRES_ON_INSERT} <> 0)
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
+    WITH RECURSIVE below (id) AS (
+      SELECT c.oid UNION ALL SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = id WHERE c.relkind = 'p')
+    SELECT array_agg(id) FROM below) parts (tree)
   WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
 const DESCRIBE_TYPES = `
@@ -49,10 +72,15 @@ const LIST_TABLES = `
       json_strip_nulls(json_build_object('schema', nullif(n.nspname, current_schema), 'name', c.relname)) AS name
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
+      AND c.relname <> '${BACKLOG_TABLE}'
       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))
-  SELECT json_build_object('name', name, 'parents', ARRAY(
-    SELECT parent.name FROM pg_constraint k JOIN listed parent ON parent.oid = k.confrelid WHERE k.conrelid = listed.oid))
+  SELECT json_build_object('name', name, 'parents', ARRAY(SELECT parent.name FROM pg_constraint k
+    JOIN listed parent ON parent.oid = coalesce(pg_partition_root(k.confrelid), k.confrelid) WHERE k.conrelid = listed.oid))
   FROM listed ORDER BY nspname, relname`;
+
+const TOO_LONG_FOR_BYTEA =
+  'A large object holds more. Give the column the type oid, or have lobport create the table with --large-objects ' +
+  '(`largeObjects` in a job).';
 
 interface CatalogColumn {
   readonly name: string;
@@ -62,10 +90,18 @@ interface CatalogColumn {
   readonly notNull: boolean;
   readonly generated?: boolean;
   readonly hasDefault?: boolean;
-  readonly counts?: boolean;
+  readonly counts?: boolean | null;
+  readonly sequence?: string | null;
+}
+
+export interface PostgresColumn extends TableColumn {
+  /** The oid of the sequence that its default draws on. */
+  readonly sequence?: string;
 }
 
 export interface PostgresTable extends Table {
+  readonly columns: readonly PostgresColumn[];
+  readonly hasInsertTriggers: boolean;
   /** `relkind`. */
   readonly kind: string;
   readonly estimatedRows: number;
@@ -81,14 +117,16 @@ function storedColumn({ name, declared, base, modifier, notNull }: CatalogColumn
     storedAs: base,
     refusesNul: true,
     check: checkFor(base, modifier, declared),
+    tooLongRemedy: base === 'bytea' ? TOO_LONG_FOR_BYTEA : undefined,
   };
 }
 
 export async function describeTable(connection: Connection, table: TableName): Promise<PostgresTable | undefined> {
   const [row] = (await connection.query(DESCRIBE_TABLE, [quoteTable(table)])).rows as string[][];
   if (!row) return undefined;
-  const [schema, name, kind, estimatedRows, orderMatters, cascadesTo, primaryKey, listed, indexedBy] = row;
-  const columns: TableColumn[] = [];
+  const [schema, name, kind, estimatedRows, orderMatters, cascadesTo, primaryKey, listed, indexedBy, ...rest] = row;
+  const [children, hidesRows, hasInsertTriggers] = rest;
+  const columns: PostgresColumn[] = [];
   for (const column of JSON.parse(listed) as (CatalogColumn & { typeId: string })[]) {
     const { base, typeId, modifier, declared } = column;
     const inside = base === 'other' ? await checkOfType(connection, typeId, modifier, declared) : undefined;
@@ -97,7 +135,8 @@ export async function describeTable(connection: Connection, table: TableName): P
       generated: column.generated === true,
       required: column.notNull && !column.hasDefault,
       counts: column.counts === true,
-      target: () => ({ ...storedColumn(column), ...(inside && { check: onText(inside) }) }),
+      sequence: column.sequence ?? undefined,
+      target: (incoming) => receiving({ ...storedColumn(column), ...(inside && { check: onText(inside) }) }, incoming),
     });
   }
   return {
@@ -108,25 +147,42 @@ export async function describeTable(connection: Connection, table: TableName): P
     cascadesTo: JSON.parse(cascadesTo) as string[],
     primaryKey: JSON.parse(primaryKey) as string[],
     indexedBy: JSON.parse(indexedBy) as string[],
+    children: JSON.parse(children) as string[],
+    hidesRows: hidesRows === 't',
+    hasInsertTriggers: hasInsertTriggers === 't',
     columns,
   };
+}
+
+/** What two types make of a value depends on the kind of column that it comes from. */
+function receiving(stored: StoredColumn, incoming: Column | undefined): StoredColumn {
+  if (stored.storedAs === 'oid' && incoming && bringsContent(incoming)) return asContent(stored);
+  if (stored.storedAs === 'interval' && incoming?.type.kind === 'interval') {
+    return { ...stored, check: chain(spellUnits(incoming.type), stored.check) };
+  }
+  return stored;
 }
 
 export async function listTables(connection: Connection): Promise<ListedTable[]> {
   return (await connection.query(LIST_TABLES)).rows.map(([table]) => JSON.parse(table as string) as ListedTable);
 }
 
+export interface QueryColumn extends StoredColumn {
+  /** The oid of the table that it comes straight from, and its number there. Both are 0 for an expression. */
+  readonly origin: readonly [table: number, column: number];
+}
+
 /** The columns of a query, without running it. */
-export async function describeQuery(connection: Connection, query: string): Promise<StoredColumn[]> {
+export async function describeQuery(connection: Connection, query: string): Promise<QueryColumn[]> {
   const { fields } = await connection.query(`SELECT * FROM (${query}) AS query LIMIT 0`);
   const lists = [fields.map(({ dataTypeID }) => dataTypeID), fields.map(({ dataTypeModifier }) => dataTypeModifier)];
   const { rows } = await connection.query(
     DESCRIBE_TYPES,
     lists.map((list) => `{${list.join(',')}}`),
   );
-  return fields.map(({ name, dataTypeModifier: modifier }, index) => {
+  return fields.map(({ name, dataTypeModifier: modifier, tableID, columnID }, index) => {
     const [declared, base] = rows[index] as string[];
-    return storedColumn({ name, declared, base, modifier, notNull: false });
+    return { ...storedColumn({ name, declared, base, modifier, notNull: false }), origin: [tableID, columnID] };
   });
 }
 
@@ -140,7 +196,8 @@ export async function withKnownTypes(connection: Connection, schema: Schema<unkn
       const found = await connection.query('SELECT to_regtype($1)', [type]).catch(() => undefined);
       known.set(type, Boolean(found?.rows[0][0]));
     }
-    columns.push(type === undefined || known.get(type) ? column : { ...column, native: undefined });
+    if (type === undefined || known.get(type)) columns.push(column);
+    else columns.push(isLargeObject(column) ? asLargeObject(column) : { ...column, native: undefined });
   }
   return { ...schema, columns };
 }

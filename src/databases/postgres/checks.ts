@@ -1,6 +1,7 @@
 // What PostgreSQL would change without a word, or the binary encoders take for granted, beyond a column's own type.
+import type { Problem } from '../../errors';
 import { printType } from '../../schema/text';
-import { isSized, unboundedLob, type ColumnType } from '../../schema/types';
+import { isSized, unboundedLob, type ColumnType, type IntervalType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
 import { checkText, invalidValue, wouldChange, type FieldCheck, type Verdict } from '../../schema/values/verdict';
 import { MAX_NAME_BYTES, typeFromCatalog } from './dialect';
@@ -17,6 +18,7 @@ const RANGE_BOUNDS: Readonly<Partial<Record<string, string>>> = {
 };
 /** A value in an array or a range: quoted, or up to the next comma or bracket. */
 const ELEMENT = /"((?:[^"\\]|\\[^])*)"|[^\s"{}[\](),][^"{}[\](),]*/g;
+const [BACKSLASH, QUOTE, COMMA] = Buffer.from('\\",');
 const ARRAY_BOUNDS = /^\s*(\[[-\d:]+\])+\s*=/;
 
 /** An interval's fields from the coarsest, each with its bit in a type modifier and the words that name it. */
@@ -31,14 +33,56 @@ const INTERVAL_FIELDS = [
 const [HOUR, MINUTE, SECOND] = [3, 4, 5];
 const INTERVAL_PART = /\s*[-+]?(?:\d+:(\d\d)(?::(\d\d)(?:\.(\d+))?)?|(\d+)(?:\.(\d+))? ?([a-z]+))/gy;
 
-export type TextCheck = (text: string) => Verdict;
+/** The server would take it for seconds, or for the last field of the type, whatever it counted in the source. */
+const BARE_NUMBER = /^\s*[-+]?[\d.]+(e[-+]?\d+)?\s*$/i;
+const NAME_THE_UNIT =
+  "Give the number its unit, as in 90 seconds. From a database, --query can add it: SELECT wait || ' microseconds' AS wait.";
+
+export interface TextCheck {
+  (text: string): Verdict;
+  /** It judges each element by itself, so it can be given a few of them at a time. */
+  readonly isByElement?: boolean;
+}
 
 export function onText(check: TextCheck): FieldCheck {
-  return (bytes, start, end) => check(bytes.toString('utf8', start, end));
+  const whole: FieldCheck = (bytes, start, end) => check(bytes.toString('utf8', start, end));
+  return check.isByElement ? Object.assign(whole, { inPieces: inElements.bind(undefined, check) }) : whole;
+}
+
+/** Cuts an array's text at the last comma of each piece that is outside quotes. */
+function inElements(check: TextCheck, pieces: Iterable<Buffer>): Problem | undefined {
+  let [rest, isQuoted, isEscaped] = ['', false, false];
+  const problemIn = (text: string): Problem | undefined => {
+    const verdict = check(text);
+    return typeof verdict === 'object' ? verdict : undefined;
+  };
+  for (const piece of pieces) {
+    let cut = -1;
+    for (let at = 0; at < piece.length; at++) {
+      if (isEscaped) isEscaped = false;
+      else if (piece[at] === BACKSLASH) isEscaped = true;
+      else if (piece[at] === QUOTE) isQuoted = !isQuoted;
+      else if (piece[at] === COMMA && !isQuoted) cut = at;
+    }
+    const problem = cut < 0 ? undefined : problemIn(rest + piece.toString('utf8', 0, cut));
+    if (problem) return problem;
+    rest = (cut < 0 ? rest : '') + piece.toString('utf8', cut + 1);
+  }
+  return problemIn(rest);
 }
 
 const checkUuid = onText((text) =>
   UUID.test(text) ? undefined : invalidValue(text, 'uuid', 'Write it as 32 hex digits.'),
+);
+
+const checkOid = onText((text) =>
+  /^\d{1,10}$/.test(text) && Number(text) < 2 ** 32
+    ? undefined
+    : invalidValue(
+        text,
+        'oid',
+        'If it is the content of a large object, pass --large-objects (`largeObjects` in a job).',
+      ),
 );
 
 const checkNumeric: FieldCheck = (bytes, start, end) => {
@@ -52,6 +96,7 @@ const checkNumeric: FieldCheck = (bytes, start, end) => {
 /** `base` is the type's name in `pg_type`. */
 export function checkFor(base: string, modifier: number, declared: string): FieldCheck | undefined {
   if (base === 'uuid') return checkUuid;
+  if (base === 'oid') return checkOid;
   if (base === 'numeric') return checkNumeric;
   const check = lossCheck(base, modifier, declared);
   return check && onText(check);
@@ -80,7 +125,7 @@ export function innerCheck(base: string, modifier: number, declared: string): Te
 
 /** For an array or a range. */
 export function eachElement(check: TextCheck): TextCheck {
-  return (text) => {
+  const each = (text: string): Verdict => {
     for (const [written, quoted] of text.replace(ARRAY_BOUNDS, '').matchAll(ELEMENT)) {
       const element = quoted?.replace(/\\([^])/g, '$1') ?? written.trimEnd();
       const verdict = quoted === undefined && /^(null|empty)$/i.test(element) ? undefined : check(element);
@@ -88,6 +133,7 @@ export function eachElement(check: TextCheck): TextCheck {
     }
     return undefined;
   };
+  return Object.assign(each, { isByElement: true });
 }
 
 function elementCheck(type: ColumnType): TextCheck | undefined {
@@ -104,6 +150,7 @@ function intervalCheck(modifier: number, declared: string): TextCheck {
   const finest = modifier < 0 ? SECOND : INTERVAL_FIELDS.findLastIndex(({ bit }) => (modifier >> 16) & bit);
   const isZero = (digits = ''): boolean => !/[1-9]/.test(digits);
   return (text) => {
+    if (BARE_NUMBER.test(text) && !isZero(text)) return invalidValue(text, declared, NAME_THE_UNIT);
     const rounded = wouldChange.bind(undefined, text, declared, 'it would be rounded');
     if (modifier < 0) return /\.\d{6}0*[1-9]/.test(text) ? rounded() : undefined;
     const parts = [...text.toLowerCase().matchAll(INTERVAL_PART)];
@@ -126,4 +173,17 @@ function intervalCheck(modifier: number, declared: string): TextCheck {
     }
     return isUnderstood ? undefined : invalidValue(text, declared, 'Write it like 1 year 2 mons 3 days 04:05:06.');
   };
+}
+
+/** An SQL interval's text means nothing without its type: 12:34 may be hours or minutes. So each number gets its unit. */
+export function spellUnits({ from }: IntervalType): FieldCheck {
+  const units = ['YEAR', 'MONTH', 'DAY', 'HOUR', 'MINUTE', 'SECOND'];
+  const own = units.slice(units.indexOf(from));
+  return onText((text) => {
+    const [, sign, fields] = /^\s*([-+]?)([\d.]+(?:[-: ][\d.]+)*)\s*$/.exec(text) ?? [];
+    return fields
+      ?.split(/[-: ]/)
+      .map((number, at) => `${sign}${number} ${own[at]}`)
+      .join(' ');
+  });
 }

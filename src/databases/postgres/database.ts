@@ -19,6 +19,7 @@ export function postgresDatabase(url: string): Database {
     },
     mostWriters: Infinity,
     connect: async (context) => (await import('./session')).PostgresSession.open(address, context),
+    findUncopied: async (context) => (await import('./large-objects/unnamed')).findUnnamedObjects(address, context),
     read: async (...request) => (await import('./reader')).read(address, ...request),
   };
 }

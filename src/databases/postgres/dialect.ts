@@ -2,7 +2,8 @@ import { UsageError } from '../../errors';
 import { unboundedLob, type Column, type ColumnType, type LobType, type Schema } from '../../schema/types';
 import { isBinary } from '../../schema/types';
 import type { Dialect, StoredColumn } from '../contract';
-import { quoteTable, quoteText, tableElements } from '../sql-text';
+import { quoteRows, quoteTable, quoteText, tableElements } from '../sql-text';
+import { asLargeObject, contentOf, isLargeObject, sizeOf } from './large-objects/columns';
 
 /** The longest value: an allocation is under 1 GiB, and a value needs a few bytes of its own in one. */
 export const MAX_VALUE_BYTES = 2 ** 30 - 1024;
@@ -122,9 +123,15 @@ export const postgresDialect: Dialect = {
   fold: (name) => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()),
   literal: quoteText,
   marker: (position) => `$${position}`,
-  anyRow: (table) => `SELECT 1 FROM ${quoteTable(table)} LIMIT 1`,
+  anyRow: (table) => `SELECT 1 FROM ${quoteRows(table)} LIMIT 1`,
   overridingIdentity: 'OVERRIDING SYSTEM VALUE',
   lockTable: (table) => `LOCK TABLE ${quoteTable(table)} NOWAIT`,
+  // Readers go on. A foreign table is the one kind that cannot be locked.
+  lockForReplace: (table) =>
+    `DO ${quoteText(`BEGIN LOCK TABLE ${quoteRows(table)} IN SHARE ROW EXCLUSIVE MODE; EXCEPTION WHEN wrong_object_type THEN END`)}`,
+  tellsCaseApart: true,
+  defaultSchema: 'SELECT current_schema',
+  largeObjects: { choose: asLargeObject, isChosen: isLargeObject, sizeOf, contentOf },
   sha256: (text) => `encode(sha256(convert_to(${text}, 'UTF8')), 'hex')`,
   createTable(table, schema: Schema<unknown>) {
     checkNames([table.schema, table.name, ...schema.columns.map(({ name }) => name)]);

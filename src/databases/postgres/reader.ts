@@ -1,38 +1,29 @@
 import type { Batch } from '../../engine/batch';
 import type { Reading, StepContext } from '../../engine/contracts';
 import { LobportError } from '../../errors';
-import { namesOf, suggestName } from '../../schema/names';
+import type { Spool } from '../../lobs/temp-files';
+import { namesOf } from '../../schema/names';
 import { rowBytes } from '../../schema/row-size';
 import { MAX_ROW_BYTES, isLob, type Schema } from '../../schema/types';
-import { DatabaseError, type ReadOptions, type Selection, type StoredColumn, type TableSelection } from '../contract';
-import { plainScanOf, type PlainScan } from '../plain-scan';
-import { noSuchTable, requireColumn, requireWidth } from '../problems';
-import { bareStatement, hasOrderBy, quoteName, quoteTable, quoteText, tableLabel } from '../sql-text';
+import { DatabaseError, type ReadOptions, type Selection, type StoredColumn } from '../contract';
+import { plainScanOf } from '../plain-scan';
+import { requireWidth, rowsHidden } from '../problems';
+import { quoteText } from '../sql-text';
 import type { Address } from './address';
-import { describeQuery, describeTable, listTables, type PostgresTable } from './catalog';
 import { Connection } from './connection';
 import { copyOut } from './copy-out';
 import { postgresDialect } from './dialect';
+import { serverErrorOf } from './errors';
+import { columnsWithPieces, joinPieces, withPieces } from './large-objects/reading';
+import { querySource, tableSource, type Source } from './source';
 
+const READING = 'ISOLATION LEVEL REPEATABLE READ READ ONLY';
 /** A scan that joins another midway, or runs in parallel, gives its rows in a different order each time. */
-const BEGIN_READING = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-  SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off`;
+const SCAN_FROM_START = 'SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off';
 const SCAN_ALONE = 'SET LOCAL max_parallel_workers_per_gather = 0';
-/** A second connection is not worth its start for less. */
-const SMALLEST_SPLIT_BYTES = 4 * 1024 * 1024;
 /** The types whose binary form is what lobport carries. */
 const SENT_AS_THEY_ARE = ['text', 'varchar', 'bpchar', 'json', 'bytea'];
 const ROW_PAST_ONE_GIGABYTE = '54000';
-
-interface Source {
-  readonly columns: readonly StoredColumn[];
-  readonly primaryKey?: readonly string[];
-  /** One for each split. */
-  readonly queries: readonly string[];
-  readonly plan?: string;
-  readonly ordered: boolean;
-  readonly estimatedRows?: number;
-}
 
 export async function read(
   address: Address,
@@ -46,11 +37,16 @@ export async function read(
     void (await Promise.all(connections.map((connection) => connection.close())));
   try {
     const scan = 'query' in selection && options.bulk ? plainScanOf(selection.query, postgresDialect) : undefined;
-    const begin = 'table' in selection || scan ? `${BEGIN_READING}; ${SCAN_ALONE}` : BEGIN_READING;
-    await first.query(begin);
+    const settings = [
+      SCAN_FROM_START,
+      ...('table' in selection || scan ? [SCAN_ALONE] : []),
+      // With this off, the server refuses a query from which a policy would hide rows.
+      `SET LOCAL row_security = ${options.visibleRows ? 'on' : 'off'}`,
+    ];
+    await first.begin(READING, ...settings);
     const source =
       'table' in selection
-        ? await tableSource(first, selection, options)
+        ? await tableSource(first, selection, options, context)
         : await querySource(first, selection.query, options, scan);
     requireWidth(options.declared, namesOf(source.columns));
     if (source.queries.length > 1) {
@@ -59,7 +55,7 @@ export async function read(
         connections.push(await Connection.open(address, context.signal));
         await connections
           .at(-1)
-          ?.query(`${begin}; SET TRANSACTION SNAPSHOT ${quoteText(snapshot)}`)
+          ?.begin(READING, ...settings, `SET TRANSACTION SNAPSHOT ${quoteText(snapshot)}`)
           .catch(async (error: unknown) => {
             // A snapshot goes with the connection that made it, and that loss is the failure to try again after.
             await first.query('SELECT 1');
@@ -67,12 +63,13 @@ export async function read(
           });
       }
     }
-    const columns = source.columns.map(({ name, type, notNull, native }) => ({ name, type, notNull, native }));
-    const schema = { columns, primaryKey: source.primaryKey, inferred: true };
+    const schema = { ...schemaOf(source.columns), primaryKey: source.primaryKey, inferred: true };
+    const spool = (): Spool => context.temp.spool(options.spoolRoot);
     return {
       schema: options.declared ?? schema,
       splits: source.queries.map(
-        (query, split) => () => readSplit(connections[split], query, source, schema, options, context),
+        (query, split) => () =>
+          readSplit({ connection: connections[split], query, label: options.label, spool }, source, schema),
       ),
       plan: source.plan,
       repeatable: source.ordered ? 'in-order' : 'in-any-order',
@@ -81,74 +78,52 @@ export async function read(
     };
   } catch (error) {
     await close();
-    throw error;
+    throw explainPolicy(error, options.label);
   }
 }
 
-async function querySource(
-  connection: Connection,
-  written: string,
-  options: ReadOptions,
-  scan?: PlainScan,
-): Promise<Source> {
-  const query = bareStatement(written);
-  const columns = await describeQuery(connection, query);
-  if (scan) return { ...(await tableSource(connection, scan, options)), columns, primaryKey: undefined };
-  return { columns, queries: [query], ordered: hasOrderBy(query) };
-}
-
-async function tableSource(
-  connection: Connection,
-  selection: TableSelection & { items?: string },
-  options: ReadOptions,
-): Promise<Source> {
-  const table = await describeTable(connection, selection.table);
-  if (!table) {
-    const known = (await listTables(connection)).map(({ name }) => tableLabel(name));
-    const remedy = known.length > 0 ? suggestName(selection.table.name, known) : undefined;
-    throw noSuchTable(quoteTable(selection.table), connection.address.label, remedy);
-  }
-  const all = namesOf(table.columns);
-  const columns = (selection.columns ?? all).map((name) =>
-    table.columns[requireColumn(all, name, options.label)].target(),
-  );
-  const select = (...conditions: (string | undefined)[]): string => {
-    const where = conditions
-      .filter(Boolean)
-      .map((condition) => `(${bareStatement(condition as string)})`)
-      .join(' AND ');
-    const items = selection.items ?? namesOf(columns).map(quoteName).join(', ');
-    return `SELECT ${items} FROM ${quoteTable(table.name)}${where && ` WHERE ${where}`}`;
-  };
-
-  const cuts = options.plan
-    ? (JSON.parse(options.plan) as number[])
-    : await choosePageCuts(connection, table, options.splits);
-  const page = (number: number | undefined, comparison: string): string | undefined =>
-    number === undefined ? undefined : `ctid ${comparison} '(${Number(number)},0)'`;
-  // Key order outlasts an UPDATE that mends a row, where the order on disk may not.
-  const key = table.primaryKey.map((name) => `${quoteTable(table.name)}.${quoteName(name)}`);
-  const byKey = key.length > 0 ? ` ORDER BY ${key.join(', ')}` : '';
+function schemaOf(columns: readonly StoredColumn[]): Schema<unknown> {
   return {
-    columns,
-    primaryKey: table.primaryKey.every((name) => namesOf(columns).includes(name)) ? table.primaryKey : [],
-    queries:
-      cuts.length === 0
-        ? [select(selection.where) + byKey]
-        : [undefined, ...cuts].map((from, split) => select(selection.where, page(from, '>='), page(cuts[split], '<'))),
-    plan: JSON.stringify(cuts),
-    ordered: ['r', 'p', 'm'].includes(table.kind),
-    estimatedRows: table.estimatedRows > 0 && !selection.where ? table.estimatedRows : undefined,
+    columns: columns.map(({ name, type, notNull, native, lastIssued }) => ({
+      name,
+      type,
+      notNull,
+      native,
+      lastIssued,
+    })),
   };
 }
 
-/** The pages at which a table is cut into splits. */
-async function choosePageCuts(connection: Connection, table: PostgresTable, most: number): Promise<number[]> {
-  if (most === 1 || !['r', 'm'].includes(table.kind)) return [];
-  const sql = `SELECT pg_relation_size($1) / current_setting('block_size')::integer, pg_table_size($1)`;
-  const [pages, bytes] = (await connection.query(sql, [quoteTable(table.name)])).rows[0].map(Number);
-  const splits = Math.max(1, Math.min(most, pages, Math.floor(bytes / SMALLEST_SPLIT_BYTES)));
-  return Array.from({ length: splits - 1 }, (_, cut) => Math.round(((cut + 1) * pages) / splits));
+/** A view or a query may reach a table with a policy, and only the server can tell. */
+function explainPolicy(error: unknown, label: string): unknown {
+  return serverErrorOf(error)?.routine === 'check_enable_rls' ? rowsHidden(label, 'read') : error;
+}
+
+interface Split {
+  readonly connection: Connection;
+  readonly query: string;
+  readonly label: string;
+  readonly spool: () => Spool;
+}
+
+async function* readSplit(split: Split, source: Source, schema: Schema<unknown>): AsyncGenerator<Batch> {
+  const { columns } = source;
+  try {
+    // A zoned time inside a type of the user's own is compared as text, so it must read the same from every server.
+    if (source.ignoresTimeZone && columns.some(({ storedAs }) => storedAs === 'other')) {
+      await split.connection.query("SET LOCAL TimeZone = 'UTC'");
+    }
+    if (!columns.some(({ isReference }) => isReference)) return yield* readRows(split, source, schema);
+    const sent = columnsWithPieces(columns);
+    const pieces = readRows(
+      { ...split, query: withPieces(split.query, columns) },
+      { ...source, columns: sent },
+      schemaOf(sent),
+    );
+    yield* joinPieces(pieces, columns, schema, split.spool);
+  } catch (error) {
+    throw explainPolicy(error, split.label);
+  }
 }
 
 /** The server prints every value but bytes, in the form that lobport carries, so no type needs a decoder. */
@@ -169,13 +144,10 @@ function formatFor(columns: readonly StoredColumn[]): 'binary' | 'text' {
   return areBounded && rowBytes({ columns }) <= MAX_ROW_BYTES ? 'text' : 'binary';
 }
 
-async function* readSplit(
-  connection: Connection,
-  query: string,
+async function* readRows(
+  { connection, query, label, spool }: Split,
   { columns, ordered }: Source,
   schema: Schema<unknown>,
-  { label, spoolRoot }: ReadOptions,
-  context: StepContext,
 ): AsyncGenerator<Batch> {
   const aliases = columns.map((_, index) => `c${index}`);
   const format = formatFor(columns);
@@ -186,7 +158,7 @@ async function* readSplit(
     source: label,
     // A zoned time is printed with a short offset, which the engine spells out.
     exact: columns.every(({ storedAs }) => storedAs !== 'timetz'),
-    spool: () => context.temp.spool(spoolRoot),
+    spool,
   };
   let rowsBefore = 0;
   await connection.query('SAVEPOINT reading');

@@ -1,40 +1,84 @@
 import type { StepContext } from '../../engine/contracts';
 import { finding } from '../../errors';
-import { namesOf } from '../../schema/names';
-import type { Table } from '../contract';
+import { isNumeric } from '../../schema/types';
+import type { StoredColumn } from '../contract';
 import { quoteName, quoteTable } from '../sql-text';
+import type { PostgresTable } from './catalog';
 import type { Connection } from './connection';
 
-/** Moves the sequence of each column that was given its values past them, so that the next INSERT does not collide. */
+interface Sequence {
+  readonly name: string;
+  readonly ascends: boolean;
+  readonly least: bigint;
+  readonly greatest: bigint;
+  /** One step before the next number that it will give. Absent if this user may not know. */
+  readonly lastIssued?: bigint;
+  readonly maySet: boolean;
+}
+
+const DESCRIBE_SEQUENCE = `
+  SELECT seqrelid::regclass, seqincrement, seqmin, seqmax, has_sequence_privilege(seqrelid, 'UPDATE'),
+    has_sequence_privilege(seqrelid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'),
+    CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+      THEN coalesce(pg_sequence_last_value(seqrelid), seqstart::numeric - seqincrement) END
+  FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid WHERE seqrelid = $1`;
+
+/** `id` is the sequence's oid. */
+export async function describeSequence(connection: Connection, id: string): Promise<Sequence> {
+  const [[name, step, least, greatest, maySet, mayRead, known]] = (await connection.query(DESCRIBE_SEQUENCE, [id]))
+    .rows as string[][];
+  // Only the sequence itself tells where a RESTART has put it.
+  const own = `SELECT last_value::numeric - CASE WHEN is_called THEN 0 ELSE ${step} END FROM ${name}`;
+  const last = mayRead === 't' ? (await connection.query(own)).rows[0][0] : known;
+  return {
+    name,
+    ascends: Number(step) > 0,
+    least: BigInt(least),
+    greatest: BigInt(greatest),
+    lastIssued: last === null ? undefined : BigInt(last),
+    maySet: maySet === 't',
+  };
+}
+
+/**
+ * Moves the sequence of each column that was given its values past them, so that the next INSERT does not collide, and
+ * past the source's own sequence, so that the numbers of deleted rows are not given out again.
+ */
 export async function advanceSequences(
   connection: Connection,
-  table: Table,
-  written: readonly string[],
+  table: PostgresTable,
+  written: readonly StoredColumn[],
   context: StepContext,
 ): Promise<void> {
-  const quoted = quoteTable(table.name);
-  for (const name of namesOf(table.columns.filter(({ counts }) => counts)).filter((column) =>
-    written.includes(column),
-  )) {
-    const { rows } = await connection.query(
-      `SELECT seqrelid::regclass, seqincrement > 0, has_sequence_privilege(seqrelid, 'UPDATE') AND has_sequence_privilege(seqrelid, 'SELECT')
-       FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence($1, $2)::regclass`,
-      [quoted, name],
-    );
-    if (rows.length === 0) continue;
-    const [sequence, ascends, allowed] = rows[0];
-    if (allowed !== 't') {
-      const message = `The sequence ${sequence} was not advanced past the values loaded into "${name}", for lack of privilege.`;
-      context.notify(
-        finding('note', { code: 'SEQUENCE_NOT_ADVANCED', message, remedy: 'Have its owner call setval on it.' }),
-      );
+  for (const { name, counts, sequence: id } of table.columns) {
+    const column = written.find((each) => each.name === name);
+    if (!column || id === undefined) continue;
+    const sequence = await describeSequence(connection, id);
+    const { ascends, least, greatest, lastIssued } = sequence;
+    const isPast = (a: bigint, b: bigint): boolean => (ascends ? a > b : a < b);
+    const stored = counts && isNumeric(column.type) ? await furthestValue(connection, table, name, sequence) : null;
+    const used = [stored, column.lastIssued].flatMap((number) => (number ? [BigInt(number)] : []));
+    const [furthest] = used.sort((a, b) => (isPast(a, b) ? -1 : 1));
+    if (used.length === 0 || !isPast(furthest, lastIssued ?? (ascends ? least - 1n : greatest + 1n))) continue;
+    const position = furthest > greatest ? greatest : furthest < least ? least : furthest;
+    if (sequence.maySet && lastIssued !== undefined) {
+      await connection.query('SELECT setval($1::oid, $2)', [id, String(position)]);
       continue;
     }
-    const [extreme, reaches] = ascends === 't' ? ['max', '>='] : ['min', '<='];
-    await connection.query(
-      `SELECT setval($1, furthest::bigint) FROM (SELECT ${extreme}(${quoteName(name)}) AS furthest FROM ${quoted}) AS loaded
-       WHERE furthest ${reaches} (SELECT last_value FROM ${sequence})`,
-      [sequence],
-    );
+    const message = `This user may not move the sequence ${sequence.name}, so it may give out numbers that "${name}" has used.`;
+    const remedy = `Have its owner see that it is at ${position} or past it, with setval.`;
+    context.notify(finding('warning', { code: 'SEQUENCE_NOT_ADVANCED', message, remedy }));
   }
+}
+
+/** Of those that the sequence could give. */
+async function furthestValue(
+  connection: Connection,
+  table: PostgresTable,
+  column: string,
+  { ascends, least, greatest }: Sequence,
+): Promise<string | null> {
+  const name = quoteName(column);
+  const sql = `SELECT ${ascends ? 'max' : 'min'}(${name})::bigint FROM ${quoteTable(table.name)} WHERE ${name} BETWEEN ${least} AND ${greatest}`;
+  return (await connection.query(sql)).rows[0][0];
 }

@@ -2,41 +2,55 @@ import type { Batch } from '../../engine/batch';
 import type { Refusal, StepContext } from '../../engine/contracts';
 import { finding, grouped } from '../../errors';
 import { LobFileError } from '../../lobs/lob';
-import { namesOf } from '../../schema/names';
-import { DatabaseError, type Change, type Sink, type StoredColumn, type Table } from '../contract';
+import { DatabaseError, type Change, type Sink } from '../contract';
 import { isolateBadRows, type Failure } from '../isolate';
 import { MISSING_ROW, rowsDropped } from '../problems';
-import { quoteName, quoteTable } from '../sql-text';
+import { quoteName } from '../sql-text';
+import type { PostgresTable } from './catalog';
 import type { Connection } from './connection';
 import { CopyEncoder } from './copy-encoder';
 import { copyIn } from './copy-in';
 import { MAX_VALUE_BYTES } from './dialect';
 import { serverErrorOf } from './errors';
 import { rowsAreIndependent } from './independence';
+import { ObjectLoad } from './large-objects/load';
 import { advanceSequences } from './sequences';
-import { stagedRoute, type Route } from './staging';
+import { EncodingCheck } from './server-encoding';
+import { routeFor, type Route } from './staging';
 
 /** The server's default compression takes most of the time of a load of large text. Anyone's own choice is left alone. */
-const PREFER_LZ4 = `SELECT set_config(name, 'lz4', false) FROM pg_settings
+const MAY_USE_LZ4 = `SELECT FROM pg_settings
   WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)`;
+const USE_LZ4 = 'SET LOCAL default_toast_compression = lz4';
 
 export async function openSink(connection: Connection, change: Change, context: StepContext): Promise<Sink> {
-  const route = change.kind === 'insert' ? direct(change.table, change.columns) : await stagedRoute(connection, change);
-  await connection.query(PREFER_LZ4);
+  const route = await routeFor(connection, change);
+  const setUp = [...((await connection.query(MAY_USE_LZ4)).rowCount === 1 ? [USE_LZ4] : []), ...route.setUp];
   const isCertain = change.kind === 'insert' && (await rowsAreIndependent(connection, change.table));
+  const encodingCheck = await EncodingCheck.open(connection, change.columns);
+  const objects = ObjectLoad.open(connection, change, context);
+  await objects?.unlinker.clearBacklog();
   const encoder = new CopyEncoder(change.columns);
-  const copy = route.sql(`(${route.names.map(quoteName).join(', ')}) FROM STDIN (FORMAT ${encoder.format})`);
+  const copy = route.copy(`(${route.names.map(quoteName).join(', ')}) FROM STDIN (FORMAT ${encoder.format})`);
   // A text row is one allocation on the server, in which bytes take two digits each.
   const mostRowBytes = encoder.format === 'binary' ? MAX_VALUE_BYTES : MAX_VALUE_BYTES / 2;
 
+  /** The transaction's set-up, until it has gone out with the first batch. */
+  let pending: string[] = [];
   /** The last try failed. Undoing it waits for the next one, to share its round trip. */
   let hasFailed = false;
 
-  const attempt = async (rows: Batch): Promise<Refusal[] | Failure> => {
-    const oversized = findOversizedRow(rows, mostRowBytes);
-    if (oversized) return oversized;
+  const attempt = async (batch: Batch): Promise<Refusal[] | Failure> => {
+    const unfit =
+      findOversizedRow(objects?.writer?.withoutContent(batch) ?? batch, mostRowBytes) ?? encodingCheck?.findRow(batch);
+    if (unfit) return unfit;
+    const opening = [...pending.splice(0), `${hasFailed ? 'ROLLBACK TO' : 'SAVEPOINT'} batch`];
     try {
-      const sql = `${hasFailed ? 'ROLLBACK TO' : 'SAVEPOINT'} batch; ${copy}; RELEASE batch`;
+      if (objects?.writer) await connection.query(opening.splice(0).join('; '));
+      const { rows, made } = (await objects?.writer?.store(batch)) ?? { rows: batch, made: [] };
+      const sql = [...opening, copy, ...(objects?.around(route.apply, made) ?? route.apply), 'RELEASE batch'].join(
+        '; ',
+      );
       const { copied, values } = await copyIn(connection, sql, encoder.frames(rows));
       hasFailed = false;
       if (copied < rows.rowCount) context.notify(finding('warning', rowsDropped(route.relation)));
@@ -49,21 +63,25 @@ export async function openSink(connection: Connection, change: Change, context: 
     }
   };
   return {
+    async begin() {
+      pending = [...setUp];
+      await objects?.begin();
+    },
+    beforeEmptying: objects && (() => objects.beforeEmptying()),
     async write(batch, tolerated) {
+      await encodingCheck?.learn(batch);
       const refusals = await isolateBadRows(batch, tolerated, attempt);
       if (hasFailed) await connection.query('ROLLBACK TO batch; RELEASE batch');
       hasFailed = false;
       return refusals;
     },
     async finish() {
-      const table = change.kind === 'insert' ? change.table : change.inserts;
-      if (table) await advanceSequences(connection, table, namesOf(change.columns), context);
+      const tables = change.kind === 'insert' ? [change.table] : change.keyed && !change.inserts ? [] : change.tables;
+      for (const table of tables) await advanceSequences(connection, table as PostgresTable, change.columns, context);
     },
+    beforeCommit: objects && (() => objects.unlinker.beforeCommit()),
+    afterCommit: objects && (() => objects.unlinker.clearBacklog()),
   };
-}
-
-function direct({ name }: Table, columns: readonly StoredColumn[]): Route {
-  return { relation: name.name, names: namesOf(columns), sql: (tail) => `COPY ${quoteTable(name)} ${tail}` };
 }
 
 function findOversizedRow(rows: Batch, mostBytes: number): Failure | undefined {

@@ -1,28 +1,53 @@
 // Statements run on the server, over a temporary table that COPY fills. So a batch is still one round trip, and its LOBs
-// still stream.
+// still stream. The table goes with each commit, since a pooler may give the next transaction another session.
 import { namesOf } from '../../schema/names';
-import type { Change, KeyedAction, StatementGroup, StoredColumn } from '../contract';
-import { quoteName, quoteTable, quoteText } from '../sql-text';
+import { joined, type Change, type KeyedAction, type StatementGroup, type StoredColumn, type Table } from '../contract';
+import { quoteName, quoteRows, quoteTable, quoteText } from '../sql-text';
+import type { PostgresTable } from './catalog';
 import type { Connection } from './connection';
 import { keysAreIndependent } from './independence';
 
 const STAGING = 'lobport_rows';
+export const STAGED = `pg_temp.${STAGING} staged`;
 
 /** Where COPY sends the rows, and what is run on either side of it. */
 export interface Route {
   readonly relation: string;
   readonly names: readonly string[];
-  /** Returns the numbers of the rows that touched nothing. */
-  readonly sql: (copyTail: string) => string;
+  /** What each transaction runs before its first batch. */
+  readonly setUp: readonly string[];
+  /** The statements up to the COPY, whose last words are given. */
+  readonly copy: (tail: string) => string;
+  /** Follows the COPY, and returns the numbers of the rows that touched nothing. */
+  readonly apply: readonly string[];
 }
 
-export async function stagedRoute(
-  connection: Connection,
-  { columns, groups, keyed }: Change & { kind: 'statements' },
-): Promise<Route> {
+export async function routeFor(connection: Connection, change: Change): Promise<Route> {
+  const { columns } = change;
+  if (change.kind === 'statements') {
+    const { groups, keyed } = change;
+    const isOneStatement = keyed && (await keysAreIndependent(connection, keyed, columns));
+    return stagedRoute(columns, groups, isOneStatement ? allAtOnce(keyed, columns) : '');
+  }
+  const { table } = change;
+  // COPY is refused where row-level security is in force.
+  if (table.hidesRows) {
+    const values = joined(
+      columns.map((_, field) => [field]),
+      ', ',
+    );
+    const oneByOne = { statements: [[`${insertInto(table, columns)} VALUES (`, ...values, ')']], alternatives: false };
+    const isPlain = !(table as PostgresTable).hasInsertTriggers;
+    return stagedRoute(columns, [oneByOne], isPlain ? `${insertFrom(STAGED, table, columns)}; RETURN;` : '');
+  }
+  const copy = (tail: string): string => `COPY ${quoteTable(table.name)} ${tail}`;
+  return { relation: table.name.name, names: namesOf(columns), setUp: [], copy, apply: [] };
+}
+
+/** `shortcut` is code that may deal with the whole batch, and return. */
+function stagedRoute(columns: readonly StoredColumn[], groups: readonly StatementGroup[], shortcut: string): Route {
   const names = columns.map((_, field) => `f${field}`);
   const definitions = columns.map(({ native }, field) => `${names[field]} ${native?.type}`);
-  const shortcut = keyed && (await keysAreIndependent(connection, keyed, columns)) ? allAtOnce(keyed, columns) : '';
   const body = `
     DECLARE lobport_row record; lobport_touched boolean;
     BEGIN
@@ -33,16 +58,36 @@ export async function stagedRoute(
         IF NOT lobport_touched THEN RETURN NEXT lobport_row.arrival; END IF;
       END LOOP;
     END`;
-  // The loop's statements are planned once, perhaps while the table is still empty, so the planner is told to use its keys.
-  await connection.query(
-    `CREATE TEMPORARY TABLE ${STAGING} (arrival serial, ${definitions.join(', ')});
-    CREATE FUNCTION pg_temp.lobport_apply() RETURNS SETOF integer LANGUAGE plpgsql AS ${quoteText(body)};
-    SET enable_seqscan = off; SET jit = off`,
-  );
-  const sql = (tail: string): string =>
-    `TRUNCATE pg_temp.${STAGING} RESTART IDENTITY; COPY pg_temp.${STAGING} ${tail};
-    SELECT pg_temp.lobport_apply() - 1 ORDER BY 1`;
-  return { relation: STAGING, names, sql };
+  return {
+    relation: STAGING,
+    names,
+    // The function's argument is unused, but its type makes the function go with the table. The loop's statements are
+    // planned once, perhaps while the target is still empty, so the planner is told to use its keys.
+    setUp: [
+      `CREATE TEMPORARY TABLE ${STAGING} (arrival serial, ${definitions.join(', ')}) ON COMMIT DROP`,
+      `CREATE FUNCTION pg_temp.lobport_apply(pg_temp.${STAGING}) RETURNS SETOF integer LANGUAGE plpgsql
+      SET enable_seqscan = off SET jit = off AS ${quoteText(body)}`,
+    ],
+    copy: (tail) => `TRUNCATE pg_temp.${STAGING} RESTART IDENTITY; COPY pg_temp.${STAGING} ${tail}`,
+    apply: ['SELECT pg_temp.lobport_apply(NULL) - 1 ORDER BY 1'],
+  };
+}
+
+function insertInto(table: Table, columns: readonly StoredColumn[]): string {
+  return `INSERT INTO ${quoteTable(table.name)} (${namesOf(columns).map(quoteName).join(', ')}) OVERRIDING SYSTEM VALUE`;
+}
+
+function insertFrom(staged: string, table: Table, columns: readonly StoredColumn[]): string {
+  return `${insertInto(table, columns)} SELECT ${fieldList(columns.keys())} FROM ${staged} ORDER BY arrival`;
+}
+
+function fieldList(fields: Iterable<number>): string {
+  return Array.from(fields, (field) => `f${field}`).join(', ');
+}
+
+/** The condition under which a row of `target` has the key of a staged one. */
+export function sameKey({ key }: KeyedAction, columns: readonly StoredColumn[]): string {
+  return key.map((field) => `target.${quoteName(columns[field].name)} = staged.f${field}`).join(' AND ');
 }
 
 function groupCode({ statements, alternatives, when }: StatementGroup): string {
@@ -55,23 +100,21 @@ function groupCode({ statements, alternatives, when }: StatementGroup): string {
 }
 
 /** Code that does a batch in which no key repeats with one statement, planned for the table as it is by then. */
-function allAtOnce({ action, table, key, assigned }: KeyedAction, columns: readonly StoredColumn[]): string {
-  const [target, staged] = [`${quoteTable(table.name)} target`, `pg_temp.${STAGING} staged`];
-  const fields = (numbers: Iterable<number>): string => Array.from(numbers, (field) => `f${field}`).join(', ');
-  const equality = (field: number): string => `${quoteName(columns[field].name)} = staged.f${field}`;
+function allAtOnce(keyed: KeyedAction, columns: readonly StoredColumn[]): string {
+  const { action, table, key, assigned } = keyed;
+  const target = `${quoteRows(table.name)} target`;
+  const assignments = assigned.map((field) => `${quoteName(columns[field].name)} = staged.f${field}`);
   const change =
     action === 'delete'
-      ? `DELETE FROM ${target} USING ${staged}`
-      : `UPDATE ${target} SET ${assigned.map(equality).join(', ')} FROM ${staged}`;
-  const inserting = `, inserted AS (
-    INSERT INTO ${quoteTable(table.name)} (${namesOf(columns).map(quoteName).join(', ')}) OVERRIDING SYSTEM VALUE
-    SELECT ${fields(columns.keys())} FROM missing ORDER BY arrival) SELECT 0 WHERE false`;
+      ? `DELETE FROM ${target} USING ${STAGED}`
+      : `UPDATE ${target} SET ${assignments.join(', ')} FROM ${STAGED}`;
+  const inserting = `, inserted AS (${insertFrom('missing', table, columns)}) SELECT 0 WHERE false`;
   // A FULL JOIN is never planned as a nested loop, which would be quadratic here.
   const statement = `
-    WITH touched AS (${change} WHERE ${key.map((field) => `target.${equality(field)}`).join(' AND ')} RETURNING staged.arrival),
-    missing AS (SELECT staged.* FROM ${staged} FULL JOIN touched ON touched.arrival = staged.arrival WHERE touched.arrival IS NULL)
+    WITH touched AS (${change} WHERE ${sameKey(keyed, columns)} RETURNING staged.arrival),
+    missing AS (SELECT staged.* FROM ${STAGED} FULL JOIN touched ON touched.arrival = staged.arrival WHERE touched.arrival IS NULL)
     ${action === 'upsert' ? inserting : 'SELECT arrival FROM missing'}`;
-  return `IF NOT EXISTS (SELECT FROM ${staged} GROUP BY ${fields(key)} HAVING count(*) > 1) THEN
+  return `IF NOT EXISTS (SELECT FROM ${STAGED} GROUP BY ${fieldList(key)} HAVING count(*) > 1) THEN
     RETURN QUERY EXECUTE ${quoteText(statement)}; RETURN;
   END IF;`;
 }

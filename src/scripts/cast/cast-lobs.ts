@@ -17,7 +17,7 @@ import type { CastSource } from '../../schema/casts/sql';
 import { namesOf } from '../../schema/names';
 import { checkSchema } from '../../schema/rules';
 import { parseSchema } from '../../schema/text';
-import { DIALECT_NAMES, type DialectName, type Schema } from '../../schema/types';
+import { DIALECT_NAMES, type Column, type DialectName, type LobType, type Schema } from '../../schema/types';
 
 export interface CastPlan extends Casts {
   readonly advice: RouteAdvice;
@@ -75,7 +75,7 @@ export function castLobs(
     throw invalidOption('There is neither a schema nor a database to take one from.', 'Give one of the two.');
   }
   const schema = checkedSchema(given);
-  const casts = planCasts(schema, sourceOf(dialectNamed(name), table));
+  const casts = planCasts(schema, sourceOf(dialectNamed(name), table, schema));
   return { ...casts, advice: adviseRoute(schema, casts) };
 }
 
@@ -91,7 +91,8 @@ async function castMeasured(given: GivenSchema | undefined, options: MeasuredCas
     const stored = await inferSchema(database, selection, table, context);
     const names = namesOf(stored.columns);
     const schema = declared ?? stored;
-    const source = sourceOf(database.dialect, table, (name) => names[requireColumn(names, name, table)]);
+    const storedColumn = (name: string): Column => stored.columns[requireColumn(names, name, table)];
+    const source = sourceOf(database.dialect, table, schema, storedColumn);
     return withSession(database.connect(context, 'inspect'), async (session) => {
       const numbersOf = async (sql: string): Promise<number[]> => (await session.query(sql))[0].map(Number);
       const measurement = await measureLengths(source, lobsOf(schema), numbersOf);
@@ -124,11 +125,26 @@ function dialectNamed(nameOrUrl: string): Dialect {
   throw invalidOption(`There is no dialect ${nameOrUrl}.`, `Use one of: ${DIALECT_NAMES.join(', ')}.`);
 }
 
-function sourceOf(dialect: Dialect, table: string, storedName = (name: string): string => name): CastSource {
+/** `storedColumn` gives a column of the schema as the table has it, where that is known. */
+function sourceOf(
+  dialect: Dialect,
+  table: string,
+  { columns }: Schema<unknown>,
+  storedColumn?: (name: string) => Column,
+): CastSource {
+  const column = (name: string): string => quoteName(storedColumn?.(name).name ?? name);
+  const { largeObjects } = dialect;
+  const objectType = (name: string): LobType | undefined => {
+    const declared = columns.find((each) => each.name === name) as Column;
+    const { native } = storedColumn?.(name) ?? declared;
+    return largeObjects?.isChosen({ ...declared, native }) ? (declared.type as LobType) : undefined;
+  };
   return {
     dialect: dialect.name,
     table: quoteTable(parseTableName(table, dialect)),
-    column: (name) => quoteName(storedName(name)),
+    column,
+    length: (name) => (objectType(name)?.unit === 'bytes' ? largeObjects?.sizeOf(column(name)) : undefined),
+    content: (name) => objectType(name) && largeObjects?.contentOf(column(name), objectType(name)?.kind !== 'blob'),
     literal: (text) => dialect.literal(text),
   };
 }

@@ -1,11 +1,12 @@
 // Turns a source, a target and options into a plain job. Given the same command again, it makes a job with the same
 // name, steps and operators, whatever an earlier run has left in the target: that is what lets a copy resume.
 import { basename } from 'node:path';
-import type { Database, Table, TableName } from '../../databases/contract';
-import { parseTableName, tableLabel } from '../../databases/sql-text';
+import type { Database, ListedTable, Table, TableName } from '../../databases/contract';
+import { isExact } from '../../databases/find-table';
+import { parseTableName, quoteTable, tableLabel } from '../../databases/sql-text';
 import type { Branch, Consumer, StepContext } from '../../engine/contracts';
 import type { Job } from '../../engine/job';
-import { UsageError, invalidOption, type Finding } from '../../errors';
+import { UsageError, finding, invalidOption, type Finding } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
 import { stemOf } from '../../formats/files/lob-folder';
 import { Files } from '../../operators/files';
@@ -19,6 +20,7 @@ import { ownFiles, refuseSameDatabase, refuseSameFiles, refuseSameTable } from '
 import type { SourceOptions } from './source-options';
 import { tableTarget } from './table-target';
 import * as tables from './tables';
+import { sharedTable, targetNames } from './target-names';
 
 /** One step of a copy. */
 export interface Leg {
@@ -59,7 +61,7 @@ export async function planCopy(
   const legs = isWhole
     ? await everyTable(source, target, options, context)
     : target.kind === 'database'
-      ? [await toTable(source, target, targetTableFor(source, target, options), options, context)]
+      ? [await toTable(source, target, await findTargetTable(source, target, options, context), options, context)]
       : [await toFiles(source, target, options, context)];
   const names = legs.flatMap(({ table }) => (table && !table.exists ? [table.name] : []));
   const job: Job = {
@@ -99,30 +101,72 @@ function targetTableFor(source: Endpoint, target: DatabaseEndpoint, options: Tra
   throw invalidOption('Nothing says which table the rows are for.', 'Name it with --table.');
 }
 
+async function findTargetTable(
+  source: Endpoint,
+  target: DatabaseEndpoint,
+  options: TransferOptions,
+  context: StepContext,
+): Promise<TableName> {
+  const [database, wanted] = [openDatabase(target.url), targetTableFor(source, target, options)];
+  const { targetTable, table, query } = options;
+  const keepsName = source.kind === 'database' && targetTable === undefined && query === undefined;
+  const from = keepsName ? openDatabase(source.url) : undefined;
+  const siblings = from?.dialect.tellsCaseApart ? (await tables.listTables(from, context)).map(({ name }) => name) : [];
+  // A source that has both "T" and t must not have the rows of one written over the copy of the other.
+  const twins = siblings.filter(({ name }) => name.toLowerCase() === wanted.name.toLowerCase());
+  const others = twins.some(({ name }) => name === wanted.name) ? twins.filter(({ name }) => name !== wanted.name) : [];
+  if (!database.dialect.tellsCaseApart) {
+    if (others.length > 0) throw sharedTable(wanted, others[0], database);
+    return wanted;
+  }
+  if (isExact(targetTable ?? table ?? '') || (await tables.describeTable(database, wanted, context))) return wanted;
+  return (await targetNames(database, [wanted], others, context))[0];
+}
+
 async function toTable(
   source: Endpoint,
   target: DatabaseEndpoint,
   name: TableName,
-  options: TransferOptions,
+  given: TransferOptions,
   context: StepContext,
 ): Promise<Leg> {
   const database = openDatabase(target.url);
   const existing = await tables.describeTable(database, name, context);
+  const options = { ...given, ownRows: given.ownRows || (await bothHaveChildren(source, existing, given, context)) };
   if (existing && source.kind === 'database') {
     await refuseSameTable(openDatabase(source.url), options, database, existing.name, context);
   }
-  const like = existing && tables.schemaOfTable(existing, options.header !== false);
+  const like = existing && tables.schemaOfTable(existing, options.header !== false, options.largeObjects);
   const [prefersVarchar, exclude] = [database.dialect.treatsLobsApart, ownFiles(source, target)];
   const branch = await sourceBranch(source, { ...options, like, prefersVarchar, exclude }, context);
   const inBulk = database.bulkLoadsAlone === true && (await suitsBulkLoad(source, existing, options, context));
-  const table = tables.tableText(name);
+  // The name is settled, and quotes keep the operators from looking for it in another letter case.
+  const table = database.dialect.tellsCaseApart ? quoteTable(name) : tables.tableText(name);
   return {
     name: tableLabel(name),
     branch,
     consumer: tableTarget(target.url, table, options, inBulk),
-    written: { table },
+    written: { table, ownRows: options.ownRows, visibleRows: true },
     table: { database, name, exists: existing !== undefined },
   };
+}
+
+/** Between two tables that others inherit from, the children's rows belong in the children. */
+async function bothHaveChildren(
+  source: Endpoint,
+  existing: Table | undefined,
+  { table, query }: TransferOptions,
+  context: StepContext,
+): Promise<boolean> {
+  if (!existing?.children?.length || source.kind !== 'database' || table === undefined || query !== undefined)
+    return false;
+  const database = openDatabase(source.url);
+  const children =
+    (await tables.describeTable(database, parseTableName(table, database.dialect), context))?.children ?? [];
+  if (children.length === 0) return false;
+  const message = `Both sides have tables that inherit from ${table}, so the rows of ${children.join(', ')} are not copied with it.`;
+  context.notify(finding('note', { code: 'ROWS_INHERITED', message, remedy: 'Copy those tables too.' }));
+  return true;
 }
 
 /** A bulk load drops duplicate rows, so it is only for the rows of a table with a key, bound for an empty one. */
@@ -173,7 +217,8 @@ async function everyTable(
 ): Promise<Leg[]> {
   const [from, to] = [openDatabase(source.url), openDatabase(target.url)];
   await refuseSameDatabase(from, to, context);
-  const ordered = await tables.tablesInOrder(from, context);
+  const listed = await tables.listTables(from, context);
+  const ordered = tables.inOrder(listed.filter(({ leftOut }) => leftOut === undefined));
   if (ordered.length === 0) {
     throw new UsageError({
       code: 'NO_SUCH_TABLE',
@@ -181,7 +226,9 @@ async function everyTable(
       remedy: 'Check the URL.',
     });
   }
-  const names = ordered.map((name) => (from.dialect.name === to.dialect.name ? name : { name: tableLabel(name) }));
+  for (const found of await leftBehind(listed, from, to, context)) context.notify(found);
+  const wanted = ordered.map((name) => (from.dialect.name === to.dialect.name ? name : { name: tableLabel(name) }));
+  const names = await targetNames(to, wanted, wanted, context);
   // Each step would refuse its own table, but only after the earlier ones had run.
   if (options.mode === undefined && !(await tables.mayBeResumed(to, context))) {
     const filled = await tables.filledTables(to, names, context);
@@ -195,7 +242,32 @@ async function everyTable(
   }
   const legs: Leg[] = [];
   for (const [at, table] of ordered.entries()) {
-    legs.push(await toTable(source, target, names[at], { ...options, table: tables.tableText(table) }, context));
+    const own = { ...options, table: tables.tableText(table), ownRows: true };
+    legs.push(await toTable(source, target, names[at], own, context));
   }
   return legs;
+}
+
+async function leftBehind(
+  listed: readonly ListedTable[],
+  from: Database,
+  to: Database,
+  context: StepContext,
+): Promise<Finding[]> {
+  const leftOut = listed.filter((table) => table.leftOut !== undefined);
+  // An index that both databases keep up to date by themselves loses nothing.
+  const rebuilt = leftOut.some(({ isDerived }) => isDerived) ? await tables.listTables(to, context) : [];
+  const isRebuilt = ({ name, isDerived }: ListedTable): boolean =>
+    isDerived === true &&
+    rebuilt.some((other) => other.isDerived && other.name.name.toLowerCase() === name.name.toLowerCase());
+  const warnings = leftOut
+    .filter((table) => !isRebuilt(table))
+    .map(({ name, leftOut: reason }) =>
+      finding('warning', {
+        code: 'TABLE_LEFT_OUT',
+        message: `${tableLabel(name)} is left out, since ${reason}.`,
+        remedy: 'If the target needs it, create and fill it there.',
+      }),
+    );
+  return [...warnings, ...((await from.findUncopied?.(context)) ?? [])];
 }

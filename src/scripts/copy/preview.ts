@@ -5,6 +5,7 @@ import { allOrNothing, type StepContext, type WriteSettings } from '../../engine
 import type { Job } from '../../engine/job';
 import { checkMeeting, requireValid, validateJob } from '../../engine/validate';
 import type { Finding } from '../../errors';
+import { schemaToCreate } from '../../operators/table-consumer';
 import { printSchema } from '../../schema/text';
 import type { Schema } from '../../schema/types';
 import type { ExportTarget } from './export-target';
@@ -62,7 +63,10 @@ async function previewLeg(leg: Leg, { options }: CopyPlan, job: Job, context: St
     target: consumer.label,
     route: [branch.producer.operator, ...branch.transforms.map((transform) => transform.name), consumer.operator],
     schema: printSchema({ ...schema, inferred: false }),
-    ddl: table && !table.exists ? [await definitionOf(table, schema, context)] : [],
+    ddl:
+      table && !table.exists
+        ? [await definitionOf(table, schemaToCreate(schema, table.database, options), context)]
+        : [],
     settings: isAllOrNothing ? allOrNothing(destination.settings) : destination.settings,
   };
 }

@@ -20,8 +20,18 @@ export function withKey(schema: Schema<unknown>, key: readonly string[] | undefi
 
 /** The operator that writes a table as `mode` says, creating it if it is missing. */
 export function tableTarget(database: string, table: string, options: TransferOptions, inBulk: boolean): Consumer {
-  const { mode, key, instances, batchRows, commitRows } = options;
-  const target = { database, table, create: true, instances, batchRows, commitRows };
+  const { mode, key, instances, batchRows, commitRows, largeObjects, ownRows, visibleRows } = options;
+  const target = {
+    database,
+    table,
+    create: true,
+    instances,
+    batchRows,
+    commitRows,
+    largeObjects,
+    ownRows,
+    visibleRows,
+  };
   const consumer =
     mode === 'upsert'
       ? Update({ ...target, key: key && [...key] })

@@ -4,7 +4,7 @@ import { DEFAULT_LOG_TABLE } from '../../databases/restart-log';
 import { parseTableName, quoteName, quoteTable, quoteText } from '../../databases/sql-text';
 import type { StepContext } from '../../engine/contracts';
 import { lengthOf, type LobColumn } from '../../schema/casts/sql';
-import { MAX_STRING_BYTES, type Schema } from '../../schema/types';
+import { MAX_STRING_BYTES, unboundedLob, type Schema } from '../../schema/types';
 import type { FindLarge } from './export-target';
 
 export function describeTable(database: Database, table: TableName, context: StepContext): Promise<Table | undefined> {
@@ -12,12 +12,11 @@ export function describeTable(database: Database, table: TableName, context: Ste
 }
 
 /** A table's columns as it declares them. Those that it computes are left out, unless they are `named` by a header. */
-export function schemaOfTable({ columns }: Table, named: boolean): Schema<unknown> {
-  return {
-    columns: columns
-      .filter(({ generated, isImplicit }) => named || !(generated || isImplicit))
-      .map((column) => column.target()),
-  };
+export function schemaOfTable({ columns }: Table, named: boolean, largeObjects = false): Schema<unknown> {
+  const wanted = columns.filter(({ generated, isImplicit }) => named || !(generated || isImplicit));
+  // A column that can name large objects stands for their content once it is offered bytes.
+  const bytes = largeObjects ? { name: '', type: unboundedLob('blob'), notNull: false } : undefined;
+  return { columns: wanted.map((column) => column.target(bytes)) };
 }
 
 /** Text that `parseTableName` reads back as this name, with quotes only where they are needed. */
@@ -31,9 +30,13 @@ function isLog(table: TableName, database: Database, { logTable }: StepContext):
   );
 }
 
-/** The user's tables, each after those that it refers to. Tables that refer to each other come in order of name. */
-export async function tablesInOrder(database: Database, context: StepContext): Promise<TableName[]> {
+export async function listTables(database: Database, context: StepContext): Promise<ListedTable[]> {
   const listed = await withSession(database.connect(context, 'inspect'), (session) => session.listTables());
+  return listed.filter(({ name }) => !isLog(name, database, context));
+}
+
+/** Each table after those that it refers to. Tables that refer to each other come in order of name. */
+export function inOrder(listed: readonly ListedTable[]): TableName[] {
   const unvisited = new Map<string, ListedTable>(listed.map((table) => [quoteTable(table.name), table]));
   const ordered: TableName[] = [];
   const visit = (name: TableName): void => {
@@ -44,7 +47,11 @@ export async function tablesInOrder(database: Database, context: StepContext): P
     ordered.push(table.name);
   };
   for (const { name } of listed) visit(name);
-  return ordered.filter((table) => !isLog(table, database, context));
+  return ordered;
+}
+
+export async function tablesInOrder(database: Database, context: StepContext): Promise<TableName[]> {
+  return inOrder(await listTables(database, context));
 }
 
 /** A restart log lasts only while some job is unfinished. Without one, no rows are an earlier run's. */
@@ -62,8 +69,9 @@ export function filledTables(
   return withSession(database.connect(context, 'inspect'), async (session) => {
     const filled: TableName[] = [];
     for (const table of tables) {
-      if ((await session.describeTable(table)) && (await session.query(database.dialect.anyRow(table))).length > 0)
-        filled.push(table);
+      const found = await session.describeTable(table);
+      const own = { ...table, only: Boolean(found?.children?.length) };
+      if (found && (await session.query(database.dialect.anyRow(own))).length > 0) filled.push(table);
     }
     return filled;
   });

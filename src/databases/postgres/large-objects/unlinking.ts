@@ -1,0 +1,149 @@
+// Deleting a row, or giving it another object, leaves the old object behind. A transaction that may do so lists its
+// suspects in a temporary table, and before its commit unlinks those that no column of the database names.
+import type { StepContext } from '../../../engine/contracts';
+import { finding } from '../../../errors';
+import type { TableName } from '../../contract';
+import { quoteName, quoteTable } from '../../sql-text';
+import type { Connection } from '../connection';
+
+const SUSPECTS = 'pg_temp.lobport_suspects';
+
+/**
+ * Each unlinked object holds a lock until the commit, and the server has room for only some thousands. Objects past
+ * that are listed in this table, in the same transaction, and are unlinked by short transactions after it.
+ */
+export const BACKLOG_TABLE = 'lobport_unlinking';
+const MOST_AT_ONCE = `current_setting('max_locks_per_transaction')::integer * current_setting('max_connections')::integer / 4`;
+
+/** Every stored column that can name an object, and whether this user sees all its values. */
+const REFERRERS = `
+  WITH RECURSIVE naming (id, is_array) AS (
+    VALUES ('oid'::regtype::oid, false)
+    UNION
+    SELECT t.oid, is_array OR t.typelem = id FROM naming JOIN pg_type t ON id IN (t.typbasetype, t.typelem))
+  SELECT c.oid::regclass, attname, is_array,
+    has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, attnum, 'SELECT') AND NOT row_security_active(c.oid)
+  FROM pg_attribute JOIN naming ON id = atttypid JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE relkind IN ('r', 'm') AND relispopulated AND attnum > 0 AND NOT attisdropped
+    AND nspname !~ '^(pg_|information_schema$)' AND relname <> '${BACKLOG_TABLE}'`;
+
+export interface Referrer {
+  readonly table: string;
+  /** A query for the numbers in the column. */
+  readonly numbers: string;
+  readonly isVisible: boolean;
+}
+
+export async function referrers(connection: Connection): Promise<Referrer[]> {
+  return ((await connection.query(REFERRERS)).rows as string[][]).map(([table, column, isArray, isVisible]) => ({
+    table,
+    numbers: `SELECT ${isArray === 't' ? `unnest(${quoteName(column)})` : quoteName(column)} FROM ONLY ${table}`,
+    isVisible: isVisible === 't',
+  }));
+}
+
+/** SQL that adds the numbers which a query returns to the suspects. */
+export function suspect(numbers: string): string {
+  return `INSERT INTO ${SUSPECTS} SELECT oid FROM pg_largeobject_metadata WHERE oid IN (${numbers})`;
+}
+
+/** SQL that takes them off the list again. */
+export function acquit(numbers: string, list = SUSPECTS): string {
+  return `DELETE FROM ${list} WHERE number IN (${numbers})`;
+}
+
+/** A query for the numbers in some columns of a FROM clause. */
+export function numbersIn(columns: readonly string[], from: string): string {
+  return `SELECT unnest(ARRAY[${columns.map((column) => `${column}::oid`).join(', ')}]) FROM ${from}`;
+}
+
+export class Unlinker {
+  private readonly backlog: string;
+  private isListing = false;
+  /** A run that was killed may have left one. */
+  private mayHaveBacklog = true;
+
+  constructor(
+    private readonly connection: Connection,
+    { schema }: TableName,
+    private readonly context: StepContext,
+  ) {
+    this.backlog = quoteTable({ schema, name: BACKLOG_TABLE });
+  }
+
+  /** Call in a transaction, outside any savepoint, before the first `suspect`. */
+  async startList(): Promise<void> {
+    if (!this.isListing) await this.connection.query(`CREATE TEMPORARY TABLE ${SUSPECTS} (number oid) ON COMMIT DROP`);
+    this.isListing = true;
+  }
+
+  async beforeCommit(): Promise<void> {
+    if (!this.isListing) return;
+    this.isListing = false;
+    if ((await this.count()) === 0) return;
+    const { connection } = this;
+    await connection.query(`ANALYZE ${SUSPECTS}`);
+    await this.keepOnlyOrphans(SUSPECTS);
+    await this.unlinkSome(SUSPECTS);
+    if ((await this.count()) === 0) return;
+    await connection.query(`${this.lockBacklog()}; CREATE TABLE IF NOT EXISTS ${this.backlog} (number oid PRIMARY KEY);
+      INSERT INTO ${this.backlog} SELECT number FROM ${SUSPECTS} ON CONFLICT DO NOTHING`);
+    this.mayHaveBacklog = true;
+  }
+
+  /** Call outside any transaction. */
+  async clearBacklog(): Promise<void> {
+    const { connection, backlog } = this;
+    const isOurs = async (): Promise<boolean> =>
+      (
+        await connection.query(`SELECT FROM pg_class WHERE oid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')`, [
+          backlog,
+        ])
+      ).rowCount === 1;
+    for (let round = 0; this.mayHaveBacklog && (await isOurs()); round++) {
+      await connection.begin('ISOLATION LEVEL READ COMMITTED', this.lockBacklog());
+      if (await isOurs()) {
+        // Rows may have come to name some of these since they were listed.
+        if (round === 0) await this.keepOnlyOrphans(backlog);
+        if ((await this.unlinkSome(backlog)) === 0) await connection.query(`DROP TABLE ${backlog}`);
+      }
+      await connection.query('COMMIT');
+    }
+    this.mayHaveBacklog = false;
+  }
+
+  /** Takes off the list each object that some row names, or may name, and each that this user cannot unlink. */
+  private async keepOnlyOrphans(list: string): Promise<void> {
+    const { connection } = this;
+    const all = await referrers(connection);
+    for (const { numbers, isVisible } of all) if (isVisible) await connection.query(acquit(numbers, list));
+    const hidden = all.find(({ isVisible }) => !isVisible);
+    const [condition, reason] = hidden
+      ? ['true', `this user cannot see whether ${hidden.table} names them`]
+      : [`NOT pg_has_role(lomowner, 'USAGE')`, 'another user owns them'];
+    const kept = await connection.query(
+      `DELETE FROM ${list} USING pg_largeobject_metadata WHERE oid = number AND ${condition}`,
+    );
+    if (kept.rowCount === 0) return;
+    const message = `Large objects that were replaced are not unlinked, since ${reason}.`;
+    const remedy = "PostgreSQL's vacuumlo removes the objects that no row names.";
+    this.context.notify(finding('note', { code: 'LARGE_OBJECTS_KEPT', message, remedy }));
+  }
+
+  /** Two runs may have a backlog at the same time. */
+  private lockBacklog(): string {
+    return `SELECT pg_advisory_xact_lock(hashtextextended('${BACKLOG_TABLE}', 0))`;
+  }
+
+  /** Returns how many numbers it took off the list. A trigger such as lo_manage may have unlinked some already. */
+  private async unlinkSome(list: string): Promise<number> {
+    const { rows } = await this.connection.query(`
+      WITH taken AS (DELETE FROM ${list} WHERE number = ANY (ARRAY(SELECT number FROM ${list} LIMIT ${MOST_AT_ONCE})) RETURNING number)
+      SELECT (SELECT count(*) FROM taken), count(lo_unlink(oid)) FROM pg_largeobject_metadata WHERE oid IN (SELECT number FROM taken)`);
+    return Number(rows[0][0]);
+  }
+
+  private async count(): Promise<number> {
+    return Number((await this.connection.query(`SELECT count(*) FROM ${SUSPECTS}`)).rows[0][0]);
+  }
+}

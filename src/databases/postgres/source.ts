@@ -1,0 +1,182 @@
+// What a selection comes to: its columns, and a query for each of its splits.
+import type { StepContext } from '../../engine/contracts';
+import { UsageError, finding } from '../../errors';
+import { namesOf, suggestName } from '../../schema/names';
+import { isBinary, isLob } from '../../schema/types';
+import type { ReadOptions, StoredColumn, TableSelection } from '../contract';
+import { findTable } from '../find-table';
+import type { PlainScan } from '../plain-scan';
+import { noSuchTable, requireColumn, rowsHidden } from '../problems';
+import { bareStatement, hasOrderBy, quoteName, quoteRows, quoteTable, tableLabel } from '../sql-text';
+import { describeQuery, describeTable, listTables, type PostgresTable, type QueryColumn } from './catalog';
+import type { Connection } from './connection';
+import { postgresDialect } from './dialect';
+import { asContent, namesObjects } from './large-objects/columns';
+import { describeSequence } from './sequences';
+
+/** A second connection is not worth its start for less. */
+const SMALLEST_SPLIT_BYTES = 4 * 1024 * 1024;
+
+export interface Source {
+  readonly columns: readonly StoredColumn[];
+  readonly primaryKey?: readonly string[];
+  /** One for each split. */
+  readonly queries: readonly string[];
+  readonly plan?: string;
+  readonly ordered: boolean;
+  readonly estimatedRows?: number;
+  /** Nothing but the way in which values are printed depends on the time zone. */
+  readonly ignoresTimeZone?: boolean;
+}
+
+export async function querySource(
+  connection: Connection,
+  written: string,
+  options: ReadOptions,
+  scan?: PlainScan,
+): Promise<Source> {
+  const query = bareStatement(written);
+  const described = await describeQuery(connection, query);
+  // A column is judged by its whole table where it has one, since the rows selected may all have lost their objects.
+  const valuesOf = async ({ origin }: QueryColumn, at: number): Promise<string> => {
+    const sql = `SELECT format('SELECT %I FROM %s', attname, attrelid::regclass) FROM pg_attribute
+      WHERE attrelid = $1 AND attnum = $2 AND attnum > 0 AND has_column_privilege(attrelid, attnum, 'SELECT')`;
+    const [inTable] = (await connection.query(sql, origin.map(String))).rows as string[][];
+    return (
+      inTable?.[0] ?? `SELECT c${at} FROM (${query}) AS query (${described.map((_, each) => `c${each}`).join(', ')})`
+    );
+  };
+  const columns = await withContent(connection, described, options, valuesOf);
+  if (!scan) return { columns, queries: [query], ordered: hasOrderBy(query) };
+  const table = await requireTable(connection, scan, options);
+  return { columns, ...(await splitsOf(connection, table, scan.items, scan, options)) };
+}
+
+export async function tableSource(
+  connection: Connection,
+  selection: TableSelection,
+  options: ReadOptions,
+  context: StepContext,
+): Promise<Source> {
+  const table = await requireTable(connection, selection, options);
+  const all = namesOf(table.columns);
+  const stored: StoredColumn[] = [];
+  for (const name of selection.columns ?? all) {
+    const { sequence, target } = table.columns[requireColumn(all, name, options.label)];
+    const lastIssued = sequence && (await describeSequence(connection, sequence)).lastIssued?.toString();
+    stored.push({ ...target(), lastIssued });
+  }
+  const valuesOf = async ({ name }: StoredColumn): Promise<string> =>
+    `SELECT ${quoteName(name)} FROM ${quoteTable(table.name)}`;
+  const columns = await withContent(connection, stored, options, valuesOf);
+  const key = columns.find(({ name, isReference }) => isReference && table.primaryKey.includes(name));
+  if (key && !options.declared) throw keyNamesObjects(table, key);
+  if (table.children?.length && !selection.ownRows) {
+    const message = `The rows of ${tableLabel(selection.table)} include those of ${table.children.join(', ')}, which inherit from it.`;
+    const remedy = 'To leave those out, pass --own-rows (`ownRows` in a job).';
+    context.notify(finding('note', { code: 'ROWS_INHERITED', message, remedy }));
+  }
+  return {
+    columns,
+    ignoresTimeZone: ['r', 'p', 'm'].includes(table.kind) && !selection.where && !table.hidesRows,
+    primaryKey: table.primaryKey.every((name) => namesOf(columns).includes(name)) ? table.primaryKey : [],
+    ...(await splitsOf(connection, table, namesOf(columns).map(quoteName).join(', '), selection, options)),
+  };
+}
+
+async function requireTable(
+  connection: Connection,
+  selection: TableSelection,
+  { visibleRows }: ReadOptions,
+): Promise<PostgresTable> {
+  const catalog = {
+    query: async (sql: string) => (await connection.query(sql)).rows,
+    describeTable: describeTable.bind(undefined, connection),
+    listTables: () => listTables(connection),
+  };
+  const table = await findTable(catalog, postgresDialect, selection.table, selection.isExact);
+  if (!table) {
+    const known = (await listTables(connection)).map(({ name }) => tableLabel(name));
+    const remedy = known.length > 0 ? suggestName(selection.table.name, known) : undefined;
+    throw noSuchTable(quoteTable(selection.table), connection.address.label, remedy);
+  }
+  if (table.hidesRows && !visibleRows) throw rowsHidden(quoteTable(table.name), 'read');
+  return selection.ownRows && table.children?.length ? { ...table, name: { ...table.name, only: true } } : table;
+}
+
+/** Makes a BLOB of each `oid` column that names large objects. A declared schema says for itself which those are. */
+async function withContent<C extends StoredColumn>(
+  connection: Connection,
+  columns: readonly C[],
+  { declared }: ReadOptions,
+  valuesOf: (column: C, at: number) => Promise<string>,
+): Promise<StoredColumn[]> {
+  const settled: StoredColumn[] = [];
+  for (const [at, column] of columns.entries()) {
+    const wanted = declared?.columns.at(at)?.type;
+    const isContent =
+      ['oid', '_oid'].includes(column.storedAs) &&
+      (wanted
+        ? column.storedAs === 'oid' && (isLob(wanted) || isBinary(wanted))
+        : await namesObjects(connection, column, await valuesOf(column, at)));
+    if (isContent && column.storedAs !== 'oid') throw arrayNamesObjects(column);
+    settled.push(isContent ? asContent(column) : column);
+  }
+  return settled;
+}
+
+function arrayNamesObjects({ name }: StoredColumn): UsageError {
+  return new UsageError({
+    code: 'UNSUPPORTED',
+    message: `The arrays in "${name}" name large objects, and only their numbers would be copied.`,
+    remedy: `Use --query with unnest(${quoteName(name)}) for the objects, or with ${quoteName(name)}::text for the numbers.`,
+  });
+}
+
+function keyNamesObjects(table: PostgresTable, { name }: StoredColumn): UsageError {
+  return new UsageError({
+    code: 'UNSUPPORTED',
+    message: `The key "${name}" of ${quoteTable(table.name)} names large objects, and their copies would have other numbers.`,
+    remedy: `Use --query to select both: ${quoteName(name)}::bigint for the key, and ${quoteName(name)} AS content for the object.`,
+  });
+}
+
+async function splitsOf(
+  connection: Connection,
+  table: PostgresTable,
+  items: string,
+  { where }: TableSelection,
+  options: ReadOptions,
+): Promise<Omit<Source, 'columns'>> {
+  const select = (...conditions: (string | undefined)[]): string => {
+    const all = conditions.flatMap((condition) => (condition ? [`(${bareStatement(condition)})`] : [])).join(' AND ');
+    return `SELECT ${items} FROM ${quoteRows(table.name)}${all && ` WHERE ${all}`}`;
+  };
+  const cuts = options.plan
+    ? (JSON.parse(options.plan) as number[])
+    : await choosePageCuts(connection, table, options.splits);
+  const page = (number: number | undefined, comparison: string): string | undefined =>
+    number === undefined ? undefined : `ctid ${comparison} '(${Number(number)},0)'`;
+  // Key order outlasts an UPDATE that mends a row, where the order on disk may not.
+  const key = table.primaryKey.map((name) => `${quoteTable(table.name)}.${quoteName(name)}`);
+  const byKey = key.length > 0 ? ` ORDER BY ${key.join(', ')}` : '';
+  return {
+    queries:
+      cuts.length === 0
+        ? [select(where) + byKey]
+        : [undefined, ...cuts].map((from, split) => select(where, page(from, '>='), page(cuts[split], '<'))),
+    plan: JSON.stringify(cuts),
+    ordered: ['r', 'p', 'm'].includes(table.kind),
+    estimatedRows: table.estimatedRows > 0 && !where ? table.estimatedRows : undefined,
+  };
+}
+
+/** The pages at which a table is cut into splits. */
+async function choosePageCuts(connection: Connection, table: PostgresTable, most: number): Promise<number[]> {
+  // Behind a pooler, each split would hold one of the few server connections for as long as the read lasts.
+  if (most === 1 || connection.isPooled || !['r', 'm'].includes(table.kind)) return [];
+  const sql = `SELECT pg_relation_size($1) / current_setting('block_size')::integer, pg_table_size($1)`;
+  const [pages, bytes] = (await connection.query(sql, [quoteTable(table.name)])).rows[0].map(Number);
+  const splits = Math.max(1, Math.min(most, pages, Math.floor(bytes / SMALLEST_SPLIT_BYTES)));
+  return Array.from({ length: splits - 1 }, (_, cut) => Math.round(((cut + 1) * pages) / splits));
+}
