@@ -38,6 +38,11 @@ export class OpenBranch {
     return this.stages.at(-1)?.schema ?? this.reading.schema;
   }
 
+  /** Lets the text of these columns be any bytes. A transform may decode any column, so with one this does nothing. */
+  carryAsBytes(columns: readonly number[]): void {
+    if (this.stages.length === 0) this.conformers[0] = new Conformer(this.reading.schema, columns);
+  }
+
   /** Checks a batch of the producer's and takes it through the transforms. Each resulting batch is exact. */
   process(batch: Batch): AsyncGenerator<Outcome> {
     return this.descend({ batch }, 0);

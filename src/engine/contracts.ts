@@ -19,6 +19,8 @@ export interface StepContext {
   readonly lobDirectories: readonly string[];
   /** The restart log's table, where the user named one. */
   readonly logTable?: string;
+  /** Whether a failure that asks for a retry will get one. It will not if the source can be read only once, for example. */
+  canRetry?(): boolean;
   /** Adds a finding to the report, once however often it is given. A warning makes the exit code 4. */
   notify(finding: Finding): void;
 }
@@ -96,6 +98,8 @@ export interface Incoming {
   readonly lobFiles?: LobFileNaming;
   /** `resume`: the target holds the first rows already. `redo`: it holds only rows of an earlier run, which must go. */
   readonly start: 'fresh' | 'resume' | 'redo';
+  /** The rows are one shard's, so other runs may be about to write to the same target. */
+  readonly isShard?: boolean;
   /** Whether shards of the same load have committed to the target. Ask after finding rows there. */
   readonly isShared?: () => Promise<boolean>;
 }
@@ -142,6 +146,8 @@ export interface Destination {
   /** What each of those must fit. The incoming columns themselves, if absent. */
   readonly columns?: readonly TargetColumn[];
   readonly wasEmpty?: boolean;
+  /** Opening it created the target. */
+  readonly created?: boolean;
   /** What it is sent cannot be taken back, so the step is never tried a second time. */
   readonly isIrrevocable?: boolean;
   /** Nothing refers to a batch's bytes once `write` or `recall` has returned, so the source may read into them again. */
@@ -179,17 +185,35 @@ export interface Writer {
   close(): Promise<void>;
 }
 
+/** What a statement or a consumer does to stored rows. */
+export interface Effect {
+  /** `defines` touches no row. `changes` may alter or remove some, and `empties` leaves none of those that were there. */
+  readonly kind: 'defines' | 'adds' | 'changes' | 'empties';
+  /** If absent, it may be anywhere. */
+  readonly location?: Location;
+  /** What it does depends on the rows of other tables. */
+  readonly readsRows?: boolean;
+  /** Running its task again from the first part neither repeats its rows nor changes a value twice. */
+  readonly repeatable?: boolean;
+}
+
 /** An operator that moves no rows, such as DDL. */
 export interface Task extends Operator {
   readonly role: 'task';
   /** What each part does, as text. It is no part of `identity`, so that a part that failed can be mended. */
   readonly parts?: readonly string[];
+  /** By part. If absent, it may change anything in its `location`. */
+  readonly effects?: readonly (readonly Effect[])[];
   log?(context: StepContext): RestartLog | undefined;
-  /** Does the parts from `firstPart` on, committing `markAfter(parts done, whether that is all)` with each. */
+  /**
+   * Does the parts from `firstPart` on, committing `markAfter(parts done, whether that is all)` with each. Those before
+   * `repeatedParts` were done once already, just as they are written now.
+   */
   run(
     context: StepContext,
     firstPart: number,
     markAfter: (parts: number, last: boolean) => Mark | undefined,
+    repeatedParts: number,
   ): Promise<void>;
 }
 
@@ -237,7 +261,7 @@ export interface Outcome {
 /** Something between a producer and a consumer. */
 export interface Transform {
   readonly name: string;
-  /** What it does, as text. When this changes, a resumed run proves that the rows loaded so far would be the same. */
+  /** What it does, as text. A restart goes by this only where it cannot compare the rows that the transform gives. */
   readonly description: string;
   /** Other rows that it reads, such as the side of a lookup. */
   readonly inputs?: readonly Branch[];
@@ -279,6 +303,8 @@ export interface RejectFile {
   add(rows: readonly BadRow[]): void;
   /** Makes what was added lasting. */
   sync(): string | undefined;
+  /** Takes back rejects that were finished, unless the user has edited them, since they are about to be found again. */
+  reopen(): void;
   /** After `finished`, no later run adds to these rejects or replaces them. */
   close(finished: boolean): void;
 }

@@ -44,6 +44,8 @@ interface Parcel extends Outcome {
   readonly memory: number;
   readonly spooled: number;
   readonly lease?: Lease;
+  /** The rows of `batch` that this consumer rejected, once it has written the others. */
+  rejected?: ReadonlySet<number>;
 }
 
 /** Consecutive rows that one instance writes and commits. */
@@ -77,6 +79,7 @@ export class Delivery {
   private readonly idleWriters: Writer[] = [];
   private readonly queued = { memory: 0, spooled: 0 };
   private readonly mostMemory: number;
+  private hasRejectedRows = false;
 
   constructor(private readonly options: DeliveryOptions) {
     const { destination, schema, settings } = options;
@@ -86,6 +89,10 @@ export class Delivery {
     this.waiting = new Waiting(options.signal);
     // A second instance has work only if the reader can get a whole transaction ahead of the first.
     this.mostMemory = settings.instances > 1 ? MOST_QUEUED.memory : QUEUED_FOR_ONE;
+  }
+
+  get destination(): Destination {
+    return this.options.destination;
   }
 
   /** Whether the destination wants to see the rows that earlier runs committed. */
@@ -108,12 +115,15 @@ export class Delivery {
     );
   }
 
-  /** Queues rows, keeping their LOBs until they are written. It takes over `lease`, which is on their bytes. */
-  add(outcome: Outcome, allowance: number, lease?: Lease): void {
+  /**
+   * Queues rows, keeping their LOBs until they are written. It takes over `lease`, which is on their bytes. The function
+   * that it returns waits for them to be written, and gives the numbers of those that this consumer rejected.
+   */
+  add(outcome: Outcome, allowance: number, lease?: Lease): () => Promise<ReadonlySet<number>> {
     const weight = weigh(outcome.batch);
     // A bad row keeps the whole batch that it came in, and goes on doing so while it waits for its turn to be saved.
     for (const batch of new Set(outcome.bad?.map((row) => row.batch))) weight.memory += 2 * weigh(batch).memory;
-    const parcel = { ...outcome, allowance, lease, ...weight };
+    const parcel: Parcel = { ...outcome, allowance, lease, ...weight };
     for (const batch of batchesOf(parcel)) batch.retainLobs();
     this.queued.memory += parcel.memory;
     this.queued.spooled += parcel.spooled;
@@ -121,6 +131,10 @@ export class Delivery {
     transaction.queue.push(parcel);
     transaction.bytes += parcel.bytes;
     this.waiting.changed();
+    return async () => {
+      await this.waiting.until(() => parcel.rejected !== undefined);
+      return parcel.rejected as ReadonlySet<number>;
+    };
   }
 
   /** Says that all that came of the next `rows` rows of a split has been added. A transaction can end only here. */
@@ -186,9 +200,11 @@ export class Delivery {
         await this.waiting.until(() => transaction.queue.length > 0 || transaction.sealed !== undefined);
         const parcel = transaction.queue.shift();
         if (!parcel) break;
-        await this.write(transaction, parcel, writer);
+        const rejected = await this.write(transaction, parcel, writer);
         if (isFirst()) this.saveRejects(transaction);
         else if (this.exceedsAllowance(transaction)) break;
+        parcel.rejected = rejected;
+        this.waiting.changed();
       }
     } finally {
       // A failure waits its turn too, so that the first bad row is the one reported, and all before it is committed.
@@ -201,7 +217,8 @@ export class Delivery {
     this.waiting.changed();
   }
 
-  private async write(transaction: Transaction, parcel: Parcel, writer: Writer): Promise<void> {
+  /** Returns the rows of the parcel's batch that it rejected. */
+  private async write(transaction: Transaction, parcel: Parcel, writer: Writer): Promise<ReadonlySet<number>> {
     const { destination, allowance, ledger, onRows } = this.options;
     const { fields } = destination;
     const { batch, bad, kept } = this.conformer.conform(fields ? parcel.batch.project(fields) : parcel.batch);
@@ -238,7 +255,9 @@ export class Delivery {
     if (destination.keepsNoBytes && rejects.length === 0) parcel.lease?.release();
     this.queued.memory -= parcel.memory;
     this.queued.spooled -= parcel.spooled;
-    this.waiting.changed();
+    const own = new Set([...bad.map(({ row }) => row), ...refused.map(({ row }) => kept?.[row] ?? row)]);
+    this.hasRejectedRows ||= own.size > 0;
+    return own;
   }
 
   private exceedsAllowance({ held }: Transaction): boolean {
@@ -271,6 +290,7 @@ export class Delivery {
       positions: { ...this.checkpoint.positions, ...transaction.positions },
       counts: addCounts(this.checkpoint.counts, { ...transaction.counts, commits: 1 }),
       rejects: ledger.file?.sync(),
+      withheldRows: this.hasRejectedRows || undefined,
     };
     await writer.commit({ last, mark: claim && { ...claim, state: printCheckpoint(next) } });
     this.checkpoint = next;

@@ -6,41 +6,57 @@ import type { Lease } from './buffer-pool';
 import type { Position } from './restart/checkpoint';
 import type { Outcome } from './contracts';
 import type { Delivery } from './delivery';
-import { EMPTY_DIGEST, extendDigest, extendDigestByValues, sameDigest } from './restart/digest';
+import { EMPTY_DIGEST, extendDigest, extendDigestByValues, extendDigestInAnyOrder, sameDigest } from './restart/digest';
 import { rebatch, type BatchLimits } from './rebatch';
 
 /** The rows that an earlier run committed are no longer what the source gives. */
 export class SourceChangedError extends LobportError {
-  constructor(source: string, what: string) {
+  constructor(
+    source: string,
+    readonly change: string,
+  ) {
     super({
       code: 'SOURCE_CHANGED',
-      message: `An earlier run of this job loaded part of ${source}, and ${what} since.`,
+      message: `An earlier run of this job loaded part of ${source}, and ${change} since.`,
       remedy: 'Put that part back as it was and run again, or pass --start-over to load from the first row.',
     });
   }
 }
 
-export interface PumpOptions {
-  readonly deliveries: readonly Delivery[];
-  readonly limits: BatchLimits;
+/** What it takes to prove that a source still gives the rows that are committed. */
+export interface ProofOptions {
   /** What is committed already, by `branch.split`. */
   readonly committed: Readonly<Record<string, Position>>;
-  /** The transforms or the variables differ from those of the run that committed it. */
-  readonly logicChanged: boolean;
-  /** No position will be stored, so no digest is needed. */
-  readonly unlogged: boolean;
-  readonly maxRejects: number;
+  /** The committed rows are also taken through the transforms, which must give what they gave before. */
+  readonly comparesOutput: boolean;
   readonly signal: AbortSignal;
+}
+
+export interface PumpOptions extends ProofOptions {
+  readonly deliveries: readonly Delivery[];
+  readonly limits: BatchLimits;
+  /** `none`: no later run needs a digest. `any-order`: one must outlast a new order of the rows, which costs more. */
+  readonly digests: 'none' | 'in-order' | 'any-order';
+  readonly maxRejects: number;
   readonly onSkipped: (rows: number) => void;
 }
 
+/** How a branch's rows stand to those that are committed. `always-empty`: it has none, and none is committed. */
+export type Comparison = 'same' | 'grown' | 'changed' | 'empty' | 'always-empty';
+
+const ONLY_READING = {
+  deliveries: [],
+  limits: { batchRows: 10_000, batchBytes: 1024 * 1024 },
+  digests: 'in-order',
+  maxRejects: 0,
+  onSkipped: () => undefined,
+} as const;
+
 /** Reads a branch's splits side by side into the deliveries, passing over the rows that are committed already. */
 export async function pump(branch: OpenBranch, branchNumber: number, options: PumpOptions): Promise<void> {
-  const cursors = branch.reading.splits.map(
-    (split, number) => new SplitCursor(branch, `${branchNumber}.${number}`, split(), options),
-  );
+  const cursors = cursorsOf(branch, branchNumber, options);
   try {
-    if (Object.hasOwn(options.committed, `${branchNumber}.${cursors.length}`)) {
+    if (hasLostSplit(branch, branchNumber, options)) {
       throw new SourceChangedError(branch.branch.producer.label, 'it has lost a part');
     }
     // Every committed prefix is proved unchanged before a new row of any split is written.
@@ -58,10 +74,50 @@ export async function pump(branch: OpenBranch, branchNumber: number, options: Pu
   }
 }
 
+/** Reads a branch's committed rows and one batch more, and delivers none. */
+export async function compare(branch: OpenBranch, branchNumber: number, proof: ProofOptions): Promise<Comparison> {
+  const cursors = cursorsOf(branch, branchNumber, { ...ONLY_READING, ...proof });
+  let hasChanged = hasLostSplit(branch, branchNumber, proof);
+  let hasGrown = false;
+  try {
+    await Promise.all(
+      cursors.map(async (cursor) => {
+        await cursor.skipCommitted().catch((error: unknown) => {
+          if (!(error instanceof SourceChangedError)) throw error;
+          hasChanged = true;
+        });
+        const further = await cursor.next();
+        further?.releaseLobs();
+        hasGrown ||= further !== undefined;
+      }),
+    );
+  } finally {
+    for (const cursor of cursors) cursor.stop();
+  }
+  if (!hasGrown && cursors.every(({ rowsRead }) => rowsRead === 0)) return hasChanged ? 'empty' : 'always-empty';
+  return hasChanged ? 'changed' : hasGrown ? 'grown' : 'same';
+}
+
+function cursorsOf(branch: OpenBranch, branchNumber: number, options: PumpOptions): SplitCursor[] {
+  return branch.reading.splits.map(
+    (split, number) => new SplitCursor(branch, `${branchNumber}.${number}`, split(), options),
+  );
+}
+
+function hasLostSplit({ reading }: OpenBranch, branchNumber: number, { committed }: ProofOptions): boolean {
+  return Object.hasOwn(committed, `${branchNumber}.${reading.splits.length}`);
+}
+
+/** Serves the consumers in order. Each is given only the rows that none before it has rejected. */
 async function handOut(outcome: Outcome, { branch }: OpenBranch, options: PumpOptions, lease?: Lease): Promise<void> {
   for (const delivery of options.deliveries) {
     await delivery.room();
-    delivery.add(outcome, branch.producer.maxRejects ?? options.maxRejects, lease?.retain());
+    const written = delivery.add(outcome, branch.producer.maxRejects ?? options.maxRejects, lease?.retain());
+    if (delivery === options.deliveries.at(-1)) return;
+    const { batch, filtered = 0 } = outcome;
+    const rejected = await written();
+    if (rejected.size === 0) continue;
+    outcome = { ...outcome, batch: batch.select(batch.rowsExcept(rejected)), filtered: filtered + rejected.size };
   }
 }
 
@@ -77,10 +133,16 @@ class SplitCursor {
     batches: AsyncIterable<Batch>,
     private readonly options: PumpOptions,
   ) {
-    const transformed = branch.branch.transforms.length > 0 && !options.unlogged;
-    this.position = { rows: 0, digest: EMPTY_DIGEST, output: transformed ? EMPTY_DIGEST : undefined };
+    const transformed = branch.branch.transforms.length > 0 && options.digests !== 'none';
     this.committed = options.committed[name];
+    const isUnordered = options.digests === 'any-order' && branch.reading.repeatable === 'in-any-order';
+    const anyOrder = this.committed ? this.committed.anyOrder : isUnordered || undefined;
+    this.position = { rows: 0, digest: EMPTY_DIGEST, output: transformed ? EMPTY_DIGEST : undefined, anyOrder };
     this.batches = rebatch(batches, options.limits, this.committed?.rows);
+  }
+
+  get rowsRead(): number {
+    return this.position.rows;
   }
 
   async next(): Promise<Batch | undefined> {
@@ -96,7 +158,7 @@ class SplitCursor {
     const { committed, branch, options } = this;
     if (!committed) return;
     const source = branch.branch.producer.label;
-    const replay = options.logicChanged && (committed.output ?? this.position.output) !== undefined;
+    const replay = options.comparesOutput && (committed.output ?? this.position.output) !== undefined;
     const recalling = options.deliveries.filter(({ recalls }) => recalls);
     while (this.position.rows < committed.rows) {
       const batch = await this.next();
@@ -112,10 +174,7 @@ class SplitCursor {
       throw new SourceChangedError(source, 'that part has changed');
     const { output } = this.position;
     if (replay && !(output && committed.output && sameDigest(output, committed.output))) {
-      throw new SourceChangedError(
-        source,
-        "the job's callbacks or variables, which gave other rows then, have changed",
-      );
+      throw new SourceChangedError(source, "the job's callbacks or lookups have come to give other rows");
     }
     this.position = committed;
   }
@@ -136,14 +195,16 @@ class SplitCursor {
   }
 
   private noteOutput(batch: Batch): void {
-    const { output } = this.position;
-    if (output) this.position = { ...this.position, output: extendDigestByValues(output, batch) };
+    const { output, anyOrder } = this.position;
+    const extend = anyOrder ? extendDigestInAnyOrder : extendDigestByValues;
+    if (output) this.position = { ...this.position, output: extend(output, batch) };
   }
 
   private advance(batch: Batch): void {
-    const { rows, digest, output } = this.position;
-    const extended = this.options.unlogged ? digest : extendDigest(digest, batch);
-    this.position = { rows: rows + batch.rowCount, digest: extended, output };
+    const { rows, digest, output, anyOrder } = this.position;
+    const extend = anyOrder ? extendDigestInAnyOrder : extendDigest;
+    const extended = this.options.digests === 'none' ? digest : extend(digest, batch);
+    this.position = { rows: rows + batch.rowCount, digest: extended, output, anyOrder };
     batch.releaseLobs();
     this.leaseOf(batch)?.release();
   }

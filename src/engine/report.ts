@@ -28,6 +28,8 @@ export function sumCounts(parts: readonly Counts[]): Counts {
 export interface TargetReport extends Counts {
   readonly operator: string;
   readonly target: string;
+  /** This run created the target, and committed to it. */
+  readonly created?: true;
   /** The settings in force. In JSON, a limit that does not apply is null. */
   readonly settings?: WriteSettings;
   /** What earlier runs had committed, where this one went on from them. */

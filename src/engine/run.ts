@@ -1,14 +1,15 @@
 import { LobportError, UsageError, explain, finding, messageOf, type Finding } from '../errors';
 import { TempFiles } from '../lobs/temp-files';
-import type { Checkpoint } from './restart/checkpoint';
-import { adopt } from './restart/claiming';
 import type { RejectStore, StepContext } from './contracts';
 import type { Job } from './job';
+import type { RunPolicy } from './restart/claiming';
+import { readsRows } from './restart/effects';
 import { JobMarks } from './restart/marks';
+import { notChecked } from './restart/wording';
 import { exitCodeFor, sumCounts, type ExitCode, type Progress, type Report } from './report';
 import { checkShard, type Shard } from './shards';
 import { runStep } from './step';
-import { stepStates, type RunPolicy, type StepState, type TargetState } from './step-state';
+import { stepStates, type StepState } from './step-state';
 import { InvalidJobError, distinct, isError, isSameFinding, validateJob } from './validate';
 
 const PROGRESS_INTERVAL_MS = 200;
@@ -84,13 +85,7 @@ class Run {
     this.findings = [...validateJob(job, { willOpen: true }), ...(shard ? checkShard(shard, job) : [])];
     this.steps = stepStates(job, shard);
     this.marks = new JobMarks(this.steps, (state, signal) => this.contextFor(state, signal));
-    this.policy = {
-      job,
-      rejectStore,
-      shard,
-      commitSeconds,
-      mayRemoveRowsAfter: (state) => this.marks.mayRemoveRowsAfter(state),
-    };
+    this.policy = { job, rejectStore, shard, commitSeconds, marks: this.marks };
   }
 
   async execute(): Promise<Report> {
@@ -111,21 +106,26 @@ class Run {
   private async runSteps(): Promise<void> {
     const { options } = this;
     const trustsMarks = !options.startOver && !options.dryRun && !options.shard;
-    const left = trustsMarks ? await this.marks.leftByFinishedRun() : undefined;
+    const unmarked = trustsMarks ? await this.marks.finishedWithoutMark() : [];
+    // What steps that are passed over have done is not known, so the marks after them stand until a step does new work.
+    let knowsEarlierWork = unmarked.length === 0 && !options.firstStep;
     for (const [index, state] of this.steps.entries()) {
       const context = this.contextFor(state);
       const isLeftOut = index < (options.firstStep ?? 0);
-      if (isLeftOut || (left && context.stepsFollow)) {
-        if (!isLeftOut) state.status = 'finished-earlier';
-        for (const target of state.targets) this.passOver(target, left?.get(target), context);
+      if (isLeftOut || unmarked.includes(state)) {
+        // Whatever marks it has still go when the job ends.
+        for (const target of state.targets) target.log = target.operator.log?.(context);
+        if (isLeftOut) continue;
+        state.status = 'finished-earlier';
+        state.mayHaveUnreadRows = true;
+        if (state.step.kind === 'transfer' || readsRows(state.step)) context.notify(notChecked());
         continue;
       }
       state.startOver = options.startOver ?? false;
-      // What steps that are passed over have done is not known, and cannot have changed.
-      state.earlierWork =
-        left || options.firstStep
-          ? await this.marks.storedEarlierWork(state)
-          : (this.steps[index - 1]?.workSoFar() ?? '');
+      knowsEarlierWork ||= this.steps[index - 1]?.hasNewWork ?? false;
+      state.earlierWork = knowsEarlierWork
+        ? (this.steps[index - 1]?.workSoFar() ?? '')
+        : await this.marks.storedEarlierWork(state);
       const watch = this.watchProgress(state);
       try {
         context.signal.throwIfAborted();
@@ -137,12 +137,6 @@ class Run {
         watch.stop();
       }
     }
-  }
-
-  /** Its mark still goes when the job ends, and its rejects still count. */
-  private passOver(target: TargetState, saved: Checkpoint | undefined, context: StepContext): void {
-    target.log = target.operator.log?.(context);
-    if (saved && target.operator.role === 'consumer') adopt(target, saved, 'finished', this.policy, context);
   }
 
   private fail(state: StepState, thrown: unknown): void {
@@ -209,8 +203,10 @@ class Run {
       return true;
     } catch (error) {
       const message = `The job is done, but its mark could not be removed: ${messageOf(error)}`;
-      const remedy = 'The next run will find the mark, load nothing and remove it.';
-      this.notify(finding('note', { code: 'MARK_LEFT', message, remedy }));
+      const remedy = 'Run the job again now. That run finds the work done, and removes the mark.';
+      // The next run checks its sources against the marks, but takes a task's mark at its word.
+      const severity = this.job.steps.some(({ kind }) => kind === 'task') ? 'warning' : 'note';
+      this.notify(finding(severity, { code: 'MARK_LEFT', message, remedy }));
       return false;
     }
   }

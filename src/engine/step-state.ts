@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { Problem } from '../errors';
 import type { Checkpoint } from './restart/checkpoint';
-import type { Consumer, RejectStore, RestartLog, Task, WriteSettings } from './contracts';
+import type { Consumer, RestartLog, Task, WriteSettings } from './contracts';
 import { stepName, type Job, type Step, type TransferStep } from './job';
 import { NO_COUNTS, addCounts, sumCounts, type Counts, type StepReport, type TargetReport } from './report';
 import { shardKey } from './restart/shard-marks';
@@ -11,18 +11,31 @@ export function digestOf(parts: readonly unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 32);
 }
 
+/** A digest of the work of the steps so far, given that of those before the last, and the last one's checkpoints. */
+export function digestOfWork(earlierWork: string, marks: readonly (Checkpoint | undefined)[]): string {
+  return digestOf([earlierWork, marks.map((mark) => mark && [mark.load, mark.counts.read, mark.parts])]);
+}
+
+/** A digest of a task's first parts. */
+export function logicOfTask(task: Task, parts = 0): string {
+  return digestOf(task.parts?.slice(0, parts) ?? []);
+}
+
 /** What a run knows of one target of a step. It outlasts the step's attempts. */
 export class TargetState<O extends Consumer | Task = Consumer | Task> {
   /** Set once the run has a claim, and so may have a mark to remove. */
   log?: RestartLog;
   /** This run has stored one. */
   hasMark = false;
-  /** What checkpoints say if this run writes the first row. */
-  load = randomUUID();
+  /** Tells the marks that this run stores from those of others. */
+  readonly run = randomUUID();
+  /** The load whose committed rows the source was found not to give any more, and how it differs. */
+  disproved?: { readonly load: string; readonly change: string };
   /** What was committed when this run first looked. */
   earlier?: Counts;
   latest?: Checkpoint;
   settings?: WriteSettings;
+  created = false;
   rejectsPath?: string;
   rejects: Problem[] = [];
 
@@ -35,26 +48,18 @@ export class TargetState<O extends Consumer | Task = Consumer | Task> {
 
   report(): TargetReport {
     const { operator, settings, earlier = NO_COUNTS, rejectsPath, rejects } = this;
+    const counts = addCounts(this.latest?.counts ?? earlier, earlier, -1);
     return {
       operator: operator.operator,
       target: operator.label,
-      ...addCounts(this.latest?.counts ?? earlier, earlier, -1),
+      ...counts,
+      created: (this.created && counts.commits > 0) || undefined,
       settings,
       earlier: earlier.commits > 0 ? earlier : undefined,
       rejectsPath,
       rejects,
     };
   }
-}
-
-/** What a step is given by its run. */
-export interface RunPolicy {
-  readonly job: Job;
-  readonly rejectStore?: RejectStore;
-  readonly shard?: Shard;
-  readonly commitSeconds?: number;
-  /** Whether a later step that can remove rows has committed something. */
-  mayRemoveRowsAfter(state: StepState): Promise<boolean>;
 }
 
 /** What a run knows of one step. It outlasts the step's attempts. */
@@ -64,6 +69,10 @@ export class StepState {
   retries = 0;
   /** Some attempt found work left to do. */
   hasRun = false;
+  /** It has set out to store other work than its marks held, so the marks of later steps may be out of date. */
+  hasNewWork = false;
+  /** It was skipped although its source may have rows that it has not read. */
+  mayHaveUnreadRows = false;
   /** Disregard what other runs have stored. */
   startOver = false;
   /** Instances were found waiting on each other. */
@@ -92,11 +101,11 @@ export class StepState {
   }
 
   /** The next step's `earlierWork`. A target without a log is written by every run, which says nothing of others. */
-  workSoFar(): string {
-    const marks = this.targets.map(
-      ({ log, latest }) => log && latest && [latest.load, latest.counts.read, latest.parts],
+  workSoFar(earlierWork = this.earlierWork): string {
+    return digestOfWork(
+      earlierWork,
+      this.targets.map(({ log, latest }) => log && latest),
     );
-    return digestOf([this.earlierWork, marks]);
   }
 
   report(): StepReport {

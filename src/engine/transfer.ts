@@ -1,7 +1,10 @@
 import { finding } from '../errors';
 import { OpenBranch } from './branch';
 import type { Checkpoint } from './restart/checkpoint';
-import { claimConsumer, type Attempt, type Claimed } from './restart/claiming';
+import { claimConsumer, type Claimed } from './restart/claim-consumer';
+import { stepsAround, type Attempt, type RunPolicy } from './restart/claiming';
+import { stepsUndoing, upstreamOf } from './restart/surroundings';
+import { storedAsBytes } from './conform';
 import {
   allOrNothing,
   type Consumer,
@@ -16,7 +19,7 @@ import type { TransferStep } from './job';
 import { pump, type PumpOptions } from './pump';
 import { RejectLedger } from './reject-ledger';
 import { Sieve, cannotShard } from './shards';
-import { digestOf, type RunPolicy, type StepState, type TargetState } from './step-state';
+import { digestOf, type StepState, type TargetState } from './step-state';
 import { InvalidJobError, checkMeeting, requireValid } from './validate';
 
 /** Rejected rows that a report lists, in a run and in a dry run. */
@@ -57,9 +60,12 @@ export class Transfer {
 
   async run(): Promise<void> {
     const pending: Pending[] = [];
+    let missesRejects = false;
     for (const target of this.state.targets as TargetState<Consumer>[]) {
-      const claimed = await claimConsumer(target, this.source, this.attempt);
+      const load = { step: this.step, target, logic: this.source.logic, missesRejects };
+      const claimed = await claimConsumer(load, this.attempt);
       if (claimed.start !== 'finished') pending.push(claimed as Pending);
+      else if (claimed.checkpoint.withheldRows) missesRejects = true;
     }
     if (pending.length === 0) return;
 
@@ -67,6 +73,8 @@ export class Transfer {
     const branches = await this.openBranches(pending[0].checkpoint);
     const deliveries: Delivery[] = [];
     for (const target of pending) deliveries.push(await this.openDelivery(target, branches));
+    const destinations = deliveries.map(({ destination }) => destination);
+    for (const branch of branches) branch.carryAsBytes(storedAsBytes(branch.schema, destinations));
     await this.deliver(branches, this.pumpOptions(pending, deliveries));
     this.isFinished = true;
     for (const [number, { shards }] of pending.entries()) await shards?.requireAgreement(deliveries[number].checkpoint);
@@ -77,7 +85,8 @@ export class Transfer {
     try {
       for (const [number, branch] of branches.entries()) await pump(branch, number, options);
       const view = this.sieve && [...this.sieve.view];
-      await Promise.all(deliveries.map((delivery) => delivery.finish(view)));
+      // A consumer may remove from the source what those before it have copied, so they commit first.
+      for (const delivery of deliveries) await delivery.finish(view);
     } catch (error) {
       await Promise.all(deliveries.map((delivery) => delivery.settle()));
       this.attempt.fail(error);
@@ -89,7 +98,18 @@ export class Transfer {
 
   private pumpOptions(pending: readonly Pending[], deliveries: readonly Delivery[]): PumpOptions {
     const inForce = pending.map(({ target }) => target.settings as WriteSettings);
-    const [{ checkpoint }] = pending;
+    const [{ checkpoint, comparesOutput = false }] = pending;
+    const isOnlyStep = this.policy.job.steps.length === 1;
+    // A job of one step that simply writes its target again, in one commit, never has to know what it wrote before.
+    const needsNoDigest = pending.every(
+      ({ owner, target, start }, number) =>
+        !owner ||
+        (isOnlyStep &&
+          this.state.targets.length === 1 &&
+          start !== 'resume' &&
+          target.operator.idempotent &&
+          commitsOnce(inForce[number])),
+    );
     return {
       deliveries,
       limits: {
@@ -97,12 +117,8 @@ export class Transfer {
         batchBytes: Math.min(...inForce.map(({ batchBytes }) => batchBytes)),
       },
       committed: checkpoint.positions,
-      logicChanged: checkpoint.logic !== this.source.logic,
-      // A target that is simply written again, in one commit, is never resumed.
-      unlogged: pending.every(
-        ({ owner, target, start }, number) =>
-          !owner || (start !== 'resume' && target.operator.idempotent && commitsOnce(inForce[number])),
-      ),
+      comparesOutput,
+      digests: needsNoDigest ? 'none' : isOnlyStep ? 'in-order' : 'any-order',
       maxRejects: this.maxRejects,
       signal: this.context.signal,
       onSkipped: (rows) => (this.state.progress.skipped += rows),
@@ -140,11 +156,16 @@ export class Transfer {
     // The next run's standard input is other data, so it must not find this one's mark.
     const owner = branches.some((branch) => branch.reading.repeatable === 'never') ? undefined : pending.owner;
 
+    const isShard = this.sieve !== undefined;
     // A dry run claims nothing, so it cannot know whether other shards have been at work.
-    const isShared = async (): Promise<boolean> => shards?.isShared() ?? this.sieve !== undefined;
-    const opened = await target.operator.open({ schema, lobFiles: reading.lobFiles, start, isShared }, context);
+    const isShared = async (): Promise<boolean> => shards?.isShared() ?? isShard;
+    const opened = await target.operator.open(
+      { schema, lobFiles: reading.lobFiles, start, isShard, isShared },
+      context,
+    );
     const destination = context.dryRun ? { ...opened, openWriter: async () => DISCARDING_WRITER } : opened;
     attempt.defer(() => opened.close(this.isFinished && !context.dryRun));
+    target.created ||= opened.created === true;
     if (opened.isIrrevocable) state.canRetry = false;
     target.settings = this.settingsFor(destination, branches, owner !== undefined);
     if (opened.recall && from.counts.rejected > 0) {
@@ -162,10 +183,12 @@ export class Transfer {
       ...from,
       ...this.source,
       done: false,
+      run: target.run,
       // A shard may never take the whole table for its own.
       startedEmpty: wasEmpty && !this.sieve,
       plans: branches.map((branch) => branch.reading.plan ?? null),
       after: state.after,
+      upstream: upstreamOf(stepsUndoing(target.operator, stepsAround(attempt).earlier)),
     };
     const delivery = new Delivery({
       destination,

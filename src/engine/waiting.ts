@@ -1,3 +1,6 @@
+/** The waits before retries, in milliseconds. */
+export const BACK_OFF = [100, 250, 500, 1000, 2000, 4000, 8000, 15_000];
+
 /** Lets tasks wait until something is true. Whoever may have made it true calls `changed`. */
 export class Waiting {
   private waiters: (() => void)[] = [];

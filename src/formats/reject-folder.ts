@@ -37,6 +37,13 @@ export class RejectFolders {
     fs.rmSync(this.markerIn(folder), { force: true });
   }
 
+  /** Takes a finished folder back, unless the user has changed its files. */
+  reopen({ folder, files }: SavedFolder): void {
+    const isUntouched = (file: SavedFile): boolean =>
+      isAsSaved(folder, file) && fs.statSync(join(folder, file.name)).size === file.bytes;
+    if (files.every(isUntouched)) fs.writeFileSync(this.markerIn(folder), '');
+  }
+
   create(): SavedFolder {
     for (let number = 1; ; number++) {
       const folder = `${this.stem}.rejects${number > 1 ? `-${number}` : ''}`;

@@ -78,6 +78,10 @@ class Rejects implements RejectFile {
     return this.saved && JSON.stringify(this.saved);
   }
 
+  reopen(): void {
+    if (this.saved) this.folders.reopen(this.saved);
+  }
+
   close(finished: boolean): void {
     for (const { fd } of this.writers.values()) fs.closeSync(fd);
     if (finished && this.saved) this.folders.finish(this.saved.folder);

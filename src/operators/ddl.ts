@@ -1,18 +1,16 @@
 import { z } from 'zod';
 import { DatabaseError, conditionOf, withSession, type Session } from '../databases/contract';
-import { LogTable } from '../databases/restart-log';
-import type { Mark, Task } from '../engine/contracts';
+import { DEFAULT_LOG_TABLE, LogTable } from '../databases/restart-log';
+import type { Effect, Mark, Task } from '../engine/contracts';
 import type { Step } from '../engine/job';
 import { note } from '../errors';
+import { effectsOfParts, setsUpSession } from './ddl-effects';
 import { createOperator, databaseOption, openDatabase } from './options';
 
 /** Teradata's numbers, which stand for the same conditions on every database. */
 const TERADATA_CODES: Readonly<Record<string, string>> = { 'no-such-table': '3807', 'already-exists': '3803' };
 /** PostgreSQL's code for a table whose schema is missing too. */
 const NO_SUCH_SCHEMA = '3F000';
-
-/** One statement of a kind that removes no row. */
-const KEEPS_ROWS = /^\s*(CREATE|ANALYZE|COLLECT|GRANT|COMMENT)\b[^;]*(;\s*)?$/i;
 
 const statement = z.string().min(1);
 const errorCode = z.union([z.string(), z.number().int()]);
@@ -41,15 +39,24 @@ export function DDL(given: DdlOptions): Step {
     const database = openDatabase(options.database);
     const groups = [options.statements].flat().map((group) => [group].flat());
     const tolerated = [options.errorList].flat().map(String);
+    const effects = effectsOfParts(groups, database);
+    const named = effects.flat().map(({ location }) => location?.tables);
     return {
       label: database.label,
       identity: database.label,
       parts: groups.map((group) => JSON.stringify(group)),
-      onlyAdds: groups.flat().every((sql) => KEEPS_ROWS.test(sql)),
+      location: {
+        store: database.label,
+        tables: named.every((tables) => tables !== undefined) ? named.flat() : undefined,
+      },
+      effects,
       log: (context) => new LogTable(database, context),
-      run: (context, firstPart, markAfter) =>
+      run: (context, firstPart, markAfter, repeatedParts) =>
         withSession(database.connect(context, 'write'), async (session) => {
-          const log = new LogTable(database, context);
+          // A statement may change which schema a bare name is looked for in.
+          const found = await session.describeTable({ name: DEFAULT_LOG_TABLE });
+          const log = new LogTable(database, context, found?.name.schema);
+          for (const sql of groups.slice(0, firstPart).flat().filter(setsUpSession)) await session.execute(sql);
           for (let part = firstPart; part < groups.length; part++) {
             context.signal.throwIfAborted();
             const mark = markAfter(part + 1, part + 1 === groups.length);
@@ -57,9 +64,10 @@ export function DDL(given: DdlOptions): Step {
               await runGroup(session, groups[part], log, mark);
             } catch (error) {
               const code = tolerated.find((listed) => codesOf(error).includes(listed));
-              if (code === undefined) throw error;
-              const message = `Error ${code} is on the error list, so the step goes on. ${(error as Error).message}`;
-              context.notify(note('ERROR_TOLERATED', message));
+              if (code !== undefined) {
+                const message = `Error ${code} is on the error list, so the step goes on. ${(error as Error).message}`;
+                context.notify(note('ERROR_TOLERATED', message));
+              } else if (part >= repeatedParts || !isMadeAlready(error, effects[part])) throw error;
               await runGroup(session, [], log, mark);
             }
           }
@@ -67,6 +75,11 @@ export function DDL(given: DdlOptions): Step {
     };
   });
   return { ...task, kind: 'task' };
+}
+
+/** A statement that is run a second time may find the table or the index that it made the first time. */
+function isMadeAlready(error: unknown, effects: readonly Effect[]): boolean {
+  return conditionOf(error) === 'already-exists' && effects.length === 1 && effects[0].kind === 'defines';
 }
 
 function codesOf(error: unknown): (string | undefined)[] {

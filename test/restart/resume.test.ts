@@ -3,10 +3,9 @@ import { DDL, DataConnector, Selector, defineSchema, from, runJob } from '../../
 import { describeEachDatabase, sqlite } from '../support/databases';
 import { attempt, run } from '../support/jobs';
 import { scratch } from '../support/scratch';
-import { codes, counting, csv, file, gate, ids, idsIn, into, load } from './support';
+import { codes, counting, csv, file, gate, ids, idsIn, into, killedAtTheReport, load, statuses } from './support';
 
 const BAD = { 75: 'x,row 75' };
-const killedAtTheReport = { onReport: () => Promise.reject(new Error('killed')) };
 
 describeEachDatabase((kind) => {
   /** A load of 100 rows that stopped at row 75, with 60 committed, and whose file has since been mended. */
@@ -125,7 +124,6 @@ describe('a job of several steps', () => {
     const failing = ddl('INSERT INTO absent VALUES (1)');
     return { db, input, ddl, options, failing, loading: load(input.at('in.csv'), db) };
   }
-  const statuses = ({ steps }: { steps: readonly { status: string }[] }) => steps.map(({ status }) => status);
 
   it('does not repeat finished steps or statements, when a later statement is mended', async () => {
     const { db, ddl, loading, options } = await job();

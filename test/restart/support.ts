@@ -26,6 +26,11 @@ export const idsIn = async (db: TestDatabase, table = 't') =>
 
 export const codes = ({ findings }: { findings: readonly { code: string }[] }) => findings.map(({ code }) => code);
 
+export const statuses = ({ steps }: { steps: readonly { status: string }[] }) => steps.map(({ status }) => status);
+
+/** Stops a run after its last commit, before it removes its marks. */
+export const killedAtTheReport = { onReport: () => Promise.reject(new Error('killed')) };
+
 /** A source of numbered rows, that runs `before` ahead of each. */
 export const counting = (count: number, before: (id: number) => unknown) =>
   defineProducer<Row>({

@@ -6,7 +6,7 @@ import { NULL_LENGTH, lobSlot, type Batch } from '../batch';
 import type { BatchBuilder } from '../batch-builder';
 import type { Matches } from './table';
 
-type FileReference = [path: string, size: number, stamp: number];
+type FileReference = [path: string, size: number, stamp: number, modified: number | null];
 
 /** A handle is stored as the name of its file, which is not read. One that would not last is given a file that does. */
 export function storeFields(
@@ -27,7 +27,8 @@ export function storeFields(
     const lob = batch.lobs[lobSlot(length)];
     let path = lob.temporary ? undefined : lob.path;
     if (path === undefined) lob.saveAs((path = temp.newPath()));
-    const reference = Buffer.from(JSON.stringify([path, lob.length, lob.stamp] satisfies FileReference));
+    const facts: FileReference = [path, lob.length, lob.stamp, lob.modified ?? null];
+    const reference = Buffer.from(JSON.stringify(facts));
     appendLength(into, lobSlot(reference.length));
     into.append(reference);
   }
@@ -40,8 +41,9 @@ export function addStoredFields({ bytes, start, end }: Matches, builder: BatchBu
     if (length >= 0) builder.addBytes(bytes, at, (at += length));
     else if (length === NULL_LENGTH) builder.addNull();
     else {
-      const [path, size, mtimeMs] = JSON.parse(bytes.toString('utf8', at, (at += lobSlot(length)))) as FileReference;
-      builder.addLob(Lob.fromFile(path, { size, mtimeMs }));
+      const reference = bytes.toString('utf8', at, (at += lobSlot(length)));
+      const [path, size, stamp, modified] = JSON.parse(reference) as FileReference;
+      builder.addLob(Lob.fromReference(path, size, stamp, modified ?? undefined));
     }
   }
 }

@@ -11,17 +11,23 @@ export interface Position {
   readonly digest: Digest;
   /** Of what the transforms made of those rows. Absent where there are none. */
   readonly output?: Digest;
+  /** Both digests are of the kind that the order of the rows does not change. */
+  readonly anyOrder?: boolean;
 }
 
 /** What one target has committed of one step. It is stored in the same transaction as those rows. */
 export interface Checkpoint {
   readonly done: boolean;
-  /** Names the run that wrote the first row. */
+  /** Names these rows for the steps that follow. It changes when the load begins again with other rows. */
   readonly load: string;
+  /** Names the run that stored it. */
+  readonly run?: string;
   /** How often the load has been started over. */
   readonly round: number;
   /** Which steps came before this one, and what they had done. */
   readonly after: string;
+  /** What those of them had done that concern its own tables. Without it, all are taken to. */
+  readonly upstream?: string;
   /** By `branch.split`. */
   readonly positions: Readonly<Record<string, Position>>;
   /** By branch. */
@@ -34,6 +40,8 @@ export interface Checkpoint {
   /** Rows of the first commit and of the latest, by which to tell that they are still in the target. */
   readonly witnesses: readonly string[];
   readonly rejects?: string;
+  /** It rejected rows, and so kept them from the consumers after it in its step. */
+  readonly withheldRows?: boolean;
   /** A finished shard's checksums of the keys of every shard's rows. */
   readonly view?: readonly number[];
   /** The parts of a task that are done. */

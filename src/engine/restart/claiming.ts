@@ -1,15 +1,20 @@
-// Takes a step's targets for this run, and settles what the marks of earlier runs mean for each.
+// Takes a target's key in the restart log for one attempt at a step.
 import { randomUUID } from 'node:crypto';
-import { LobportError, finding, grouped } from '../../errors';
-import { BEGINNING, type Checkpoint } from './checkpoint';
-import type { Claim, Consumer, RestartLog, StepContext } from '../contracts';
-import { SourceChangedError } from '../pump';
-import { NO_COUNTS } from '../report';
-import { chooseStart, type Start } from './resume';
-import { ShardMarks } from './shard-marks';
-import { cannotShard } from '../shards';
-import type { RunPolicy, StepState, TargetState } from '../step-state';
-import { InvalidJobError } from '../validate';
+import { LobportError } from '../../errors';
+import type { Claim, RejectStore, RestartLog, StepContext } from '../contracts';
+import type { Job } from '../job';
+import type { Shard } from '../shards';
+import type { StepState, TargetState } from '../step-state';
+import type { JobMarks } from './marks';
+
+/** What a step is given by its run. */
+export interface RunPolicy {
+  readonly job: Job;
+  readonly rejectStore?: RejectStore;
+  readonly shard?: Shard;
+  readonly commitSeconds?: number;
+  readonly marks: JobMarks;
+}
 
 export interface Attempt {
   readonly state: StepState;
@@ -21,14 +26,11 @@ export interface Attempt {
   readonly defer: (cleanup: () => Promise<void> | void) => void;
 }
 
-/** A consumer, and where its rows are to go on from. */
-export interface Claimed {
-  readonly target: TargetState<Consumer>;
-  readonly start: Start;
-  readonly checkpoint: Checkpoint;
-  /** These two are absent where there is no log. */
-  readonly owner?: string;
-  readonly shards?: ShardMarks;
+/** The steps of the job before the attempt's own, and those after it. */
+export function stepsAround({ state, policy }: Attempt): { earlier: StepState[]; later: StepState[] } {
+  const { steps } = policy.marks;
+  const at = steps.indexOf(state);
+  return { earlier: steps.slice(0, at), later: steps.slice(at + 1) };
 }
 
 /** Holds a target's key until the attempt ends. Undefined where there is no log. */
@@ -50,75 +52,4 @@ export async function takeKey(
     });
   }
   return { log, claim, owner };
-}
-
-/** `source` is what a checkpoint made now would say of the sources and the transforms. */
-export async function claimConsumer(
-  target: TargetState<Consumer>,
-  source: Pick<Checkpoint, 'stamps' | 'logic'>,
-  attempt: Attempt,
-): Promise<Claimed> {
-  const { state, policy, context } = attempt;
-  const { key, operator: consumer } = target;
-  const beginning = { ...BEGINNING, load: target.load };
-  const taken = await takeKey(target, attempt);
-  if (!taken) {
-    if (policy.shard && !context.dryRun) {
-      throw new InvalidJobError([cannotShard('they need a restart log', 'Name a table for it with --log-table.')]);
-    }
-    return target.latest?.done
-      ? { target, start: 'finished', checkpoint: target.latest }
-      : { target, start: 'fresh', checkpoint: beginning };
-  }
-  const { owner } = taken;
-  const shards = new ShardMarks({ ...taken, key, shard: policy.shard, consumer, context });
-  const saved = await shards.admit(state.startOver);
-  // A commit of this run may have taken place unseen, and that one is not to be disregarded.
-  const startOver = state.startOver && saved?.load !== target.load;
-  const unchanged =
-    saved !== undefined &&
-    source.stamps.every((stamp, branch) => stamp === null || stamp === saved.stamps[branch]) &&
-    (context.stepsFollow || saved.logic === source.logic) &&
-    (await shards.allAgreeWith(saved));
-  const isStale = saved?.after !== state.after;
-  const laterStepsMayExplain = (): Promise<boolean> => policy.mayRemoveRowsAfter(state);
-  const start = await chooseStart(saved, consumer, { startOver, unchanged, isStale, laterStepsMayExplain }, context);
-
-  if (start === 'fresh' || start === 'redo' || !saved) {
-    target.earlier = NO_COUNTS;
-    target.latest = undefined;
-    const round = (saved?.round ?? 0) + Number(startOver);
-    return { target, start, checkpoint: { ...beginning, round }, owner, shards };
-  }
-  if (start === 'resume' && state.targets.length > 1) {
-    // Several targets commit only at the end, so they have no common position to go on from.
-    throw new SourceChangedError('its source', 'the source or the job has changed');
-  }
-  adopt(target, saved, start, policy, context);
-  return { target, start, checkpoint: saved, owner, shards };
-}
-
-/** Makes what an earlier run committed part of this one's report. */
-export function adopt(
-  target: TargetState,
-  saved: Checkpoint,
-  start: 'resume' | 'finished',
-  policy: RunPolicy,
-  context: StepContext,
-): void {
-  const { label } = target.operator;
-  if (!target.earlier) {
-    const rows = `${grouped(saved.counts.read)} rows`;
-    const [code, message] =
-      start === 'finished'
-        ? ['FINISHED_EARLIER', `An earlier run finished this step (${rows} for ${label}), so it is not run again.`]
-        : ['RESUMED', `Going on after the ${rows} that an earlier run committed to ${label}.`];
-    context.notify(finding('note', { code, message, remedy: 'To begin from the first row, pass --start-over.' }));
-  }
-  target.latest = saved;
-  target.earlier ??= saved.counts;
-  if (start === 'resume') return;
-  const rejects = policy.rejectStore?.open(target.rejectsName, target.key, saved.rejects, context);
-  rejects?.close(true);
-  target.rejectsPath = rejects?.location;
 }

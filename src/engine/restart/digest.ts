@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
-import { NULL_LENGTH, ORIGIN_WIDTH, type Batch } from '../batch';
+import type { Lob } from '../../lobs/lob';
+import { NULL_LENGTH, ORIGIN_WIDTH, lobSlot, type Batch } from '../batch';
 
 /** Checksums of the rows' bytes, of their fields' lengths, and of their LOBs. Where batches are cut changes none. */
 export type Digest = readonly [bytes: number, lengths: number, lobs: number];
@@ -20,13 +21,28 @@ export function extendDigest([bytes, lengths, lobs]: Digest, batch: Batch): Dige
 
 /** Extends a digest by the values of rows, wherever in their buffer those lie. Slower, but fit for any batch. */
 export function extendDigestByValues([bytes, lengths, lobs]: Digest, batch: Batch): Digest {
-  for (let field = 0; field < batch.rowCount * batch.width; field++) {
-    const start = batch.starts[field];
-    const end = start + batch.lengths[field];
-    if (end - start > SHORT_FIELD) bytes = crc32(batch.bytes.subarray(start, end), bytes);
-    else for (let at = start; at < end; at++) bytes = Math.imul(bytes ^ batch.bytes[at], FNV_PRIME) >>> 0;
-  }
+  for (let field = 0; field < batch.rowCount * batch.width; field++) bytes = extendByField(bytes, batch, field);
   return extendByShape([bytes, lengths, lobs], batch);
+}
+
+/** Extends a digest so that the order of the rows makes no difference, by adding up a checksum of each. */
+export function extendDigestInAnyOrder([sum, squares, rows]: Digest, batch: Batch): Digest {
+  for (let row = 0, field = 0; row < batch.rowCount; row++) {
+    let checksum = FNV_PRIME;
+    for (const end = field + batch.width; field < end; field++) {
+      const length = batch.lengths[field];
+      checksum =
+        length < NULL_LENGTH
+          ? extendByLob(checksum, batch.lobs[lobSlot(length)])
+          : extendByField(Math.imul(checksum ^ length, FNV_PRIME) >>> 0, batch, field);
+    }
+    // Without this mixing, two rows that swap their last bytes could leave the sums as they were.
+    checksum = Math.imul(checksum ^ (checksum >>> 15), 0x85ebca6b);
+    checksum ^= checksum >>> 13;
+    sum = (sum + checksum) >>> 0;
+    squares = (squares + Math.imul(checksum, checksum)) >>> 0;
+  }
+  return [sum, squares, rows + batch.rowCount];
 }
 
 export function sameDigest(a: Digest, b: Digest): boolean {
@@ -37,11 +53,21 @@ export function sameDigest(a: Digest, b: Digest): boolean {
 const SHORT_FIELD = 128;
 const FNV_PRIME = 0x01000193;
 
+function extendByField(checksum: number, { bytes, starts, lengths }: Batch, field: number): number {
+  const start = starts[field];
+  const end = start + lengths[field];
+  if (end - start > SHORT_FIELD) return crc32(bytes.subarray(start, end), checksum);
+  for (let at = start; at < end; at++) checksum = Math.imul(checksum ^ bytes[at], FNV_PRIME) >>> 0;
+  return checksum;
+}
+
+function extendByLob(checksum: number, lob: Lob): number {
+  return extend(checksum, lob.path === undefined ? lob.bytes() : Float64Array.of(lob.length, lob.stamp));
+}
+
 function extendByShape([bytes, lengths, lobs]: Digest, batch: Batch): Digest {
   const used = batch.usedLobs();
-  for (const lob of used) {
-    lobs = extend(lobs, lob.path === undefined ? lob.bytes() : Float64Array.of(lob.length, lob.stamp));
-  }
+  lobs = used.reduce(extendByLob, lobs);
   // Which slot a handle has depends on where the batch was cut.
   const shape = used.length > 0 ? batch.lengths.map((length) => Math.max(length, NULL_LENGTH - 1)) : batch.lengths;
   return [bytes, extend(lengths, shape), lobs];

@@ -1,57 +1,99 @@
 // What a run does with the marks of its job as a whole.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LobportError } from '../../errors';
+import type { Consumer, Producer, RestartLog, StepContext, Task } from '../contracts';
+import { digestOfWork, logicOfTask, type StepState, type TargetState } from '../step-state';
+import { BACK_OFF } from '../waiting';
 import { parseCheckpoint, type Checkpoint } from './checkpoint';
-import type { RestartLog, StepContext } from '../contracts';
-import { BACK_OFF } from '../step';
-import type { StepState, TargetState } from '../step-state';
+import { effectsOf, reach } from './effects';
+
+/** What earlier runs did for one target. */
+export interface StoredWork {
+  readonly state: StepState;
+  readonly operator: Consumer | Task;
+  readonly saved?: Checkpoint;
+  /**
+   * `current`: the mark was made after the earlier steps' work as it now stands. `outdated`: it was made before some
+   * of that. `edited`: a task's committed parts have changed. `unknown`: it may have run, and left no mark to be read.
+   */
+  readonly standing: 'not-begun' | 'current' | 'outdated' | 'edited' | 'unknown';
+}
+
+type Stored = ReadonlyMap<TargetState, Checkpoint | 'unreadable' | undefined>;
 
 export class JobMarks {
+  private stored?: Stored;
+
   constructor(
-    private readonly steps: readonly StepState[],
+    readonly steps: readonly StepState[],
     private readonly contextFor: (state: StepState, signal?: AbortSignal) => StepContext,
   ) {}
 
-  /**
-   * Marks in several databases cannot be removed at once, so the last step's goes last and stands for them all. If an
-   * earlier run got as far as removing some, this returns the checkpoints that are left.
-   */
-  async leftByFinishedRun(): Promise<Map<TargetState, Checkpoint> | undefined> {
+  /** Whether an earlier run finished the last step, and no step has been begun again since. */
+  async isJobFinished(): Promise<boolean> {
     const last = this.steps[this.steps.length - 1];
-    if (this.steps.length === 1) return undefined;
-    const stamps = last.step.kind === 'task' ? [] : last.step.branches.map(({ producer }) => producer.stamp?.());
-    const left = new Map<TargetState, Checkpoint>();
-    for (const target of last.targets) {
-      const saved = await this.peek(last, target);
-      if (!saved?.done || !saved.after.startsWith(last.earlierSteps)) return undefined;
-      if (stamps.some((stamp, branch) => stamp && stamp !== saved.stamps[branch])) return undefined;
-      left.set(target, saved);
-    }
-    for (const state of this.steps.slice(0, -1)) {
-      for (const target of state.targets) {
-        const saved = await this.peek(state, target);
-        if (saved?.done === false) return undefined;
-        if (saved) left.set(target, saved);
-      }
-    }
-    return left.size < this.steps.flatMap(({ targets }) => targets).length ? left : undefined;
+    const stored = await this.read();
+    const isFinal = (saved: Checkpoint | undefined): boolean =>
+      saved !== undefined && saved.done && saved.after.startsWith(last.earlierSteps);
+    return (
+      last.targets.some((target) => isFinal(checkpointIn(stored, target))) &&
+      last.targets.every((target) => !target.operator.log || isFinal(checkpointIn(stored, target))) &&
+      [...stored.keys()].every((target) => checkpointIn(stored, target)?.done !== false)
+    );
+  }
+
+  /**
+   * Marks in several places cannot be removed at once, so the last step's goes last and stands for them all. If an
+   * earlier run finished the job, these are the steps that have lost a mark since.
+   */
+  async finishedWithoutMark(): Promise<StepState[]> {
+    const last = this.steps[this.steps.length - 1];
+    // This spares a first run from looking for every step's mark.
+    if (this.steps.length === 1 || typeof (await this.peek(last, last.targets.at(-1) as TargetState)) !== 'object')
+      return [];
+    if (!(await this.isJobFinished())) return [];
+    const stored = await this.read();
+    const hasLostMark = (state: StepState): boolean =>
+      state.targets.some((target) => this.logOf(state, target) && !stored.get(target));
+    return this.steps.filter(hasLostMark);
   }
 
   /** The `earlierWork` that a step's mark was made with. */
   async storedEarlierWork(state: StepState): Promise<string> {
-    return (await this.peek(state, state.targets[0]))?.after.slice(state.earlierSteps.length) ?? '';
+    const saved = await this.peek(state, state.targets[0]);
+    return typeof saved === 'object' ? saved.after.slice(state.earlierSteps.length) : '';
   }
 
-  /** Whether a later step that can remove rows has committed something. */
-  async mayRemoveRowsAfter(state: StepState): Promise<boolean> {
-    for (const later of this.steps.slice(this.steps.indexOf(state) + 1)) {
-      for (const target of later.targets) {
+  /**
+   * The work of a target, of the consumers after it in its step, and of all later steps. If it has a mark, that of the
+   * consumers before it too. `sources` are those for which it matters whether a step without a mark has run.
+   */
+  async workFrom(own: StepState, first: TargetState, sources: readonly Producer<unknown>[]): Promise<StoredWork[]> {
+    const stored = await this.read();
+    const works: StoredWork[] = [];
+    // Undefined once a mark is missing, since what the later marks should say can then not be worked out.
+    let earlierWork: string | undefined = '';
+    let mayHaveBeenReached = checkpointIn(stored, first)?.done === true;
+    for (const state of this.steps) {
+      const marks = state.targets.map((target) => checkpointIn(stored, target));
+      const from = state === own && !checkpointIn(stored, first) ? state.targets.indexOf(first) : 0;
+      for (const target of this.steps.indexOf(state) < this.steps.indexOf(own) ? [] : state.targets.slice(from)) {
         const { operator } = target;
-        const mayRemove = !operator.onlyAdds && (operator.role === 'task' || operator.countRows !== undefined);
-        if (mayRemove && (await this.peek(later, target))) return true;
+        const saved = checkpointIn(stored, target);
+        const mayHaveRun =
+          !saved &&
+          mayHaveBeenReached &&
+          (stored.get(target) === 'unreadable' || (await this.leavesNoMark(state, target, sources)));
+        const standing = saved ? standingOf(saved, state, operator, earlierWork) : mayHaveRun ? 'unknown' : 'not-begun';
+        // A step's own work is judged by its source and its target, whatever has happened before it.
+        works.push({ state, operator, saved, standing: saved && state === own ? 'current' : standing });
+        mayHaveBeenReached &&= saved ? saved.done : mayHaveRun;
       }
+      const isComplete = state.targets.every((target, at) => marks[at] || !this.logOf(state, target));
+      earlierWork = isComplete && earlierWork !== undefined ? digestOfWork(earlierWork, marks) : undefined;
     }
-    return false;
+    return works;
   }
 
   /** Removes the marks of every target that has a log, the last step's last. */
@@ -70,14 +112,59 @@ export class JobMarks {
     for (const { log, keys } of places.values()) await withRetries(() => log.remove(keys));
   }
 
-  private async peek(state: StepState, { operator, key }: TargetState): Promise<Checkpoint | undefined> {
+  /** Every target's mark, as it was when this was first asked. */
+  private async read(): Promise<Stored> {
+    if (this.stored) return this.stored;
+    const stored = new Map<TargetState, Checkpoint | 'unreadable' | undefined>();
+    for (const state of this.steps)
+      for (const target of state.targets) stored.set(target, await this.peek(state, target));
+    if (![...stored.values()].includes('unreadable')) this.stored = stored;
+    return stored;
+  }
+
+  /** A user who may not create the log table leaves no mark either. Only a claim shows that, so it is made sparingly. */
+  private async leavesNoMark(
+    state: StepState,
+    target: TargetState,
+    sources: readonly Producer<unknown>[],
+  ): Promise<boolean> {
+    const log = target.operator.log?.({ ...this.contextFor(state), notify: () => undefined });
+    if (!log) return true;
+    const effects = effectsOf(target.operator);
+    const matters = sources.some(({ location }) => location && effects.some((each) => reach(each, location) !== 'no'));
+    if (!matters) return false;
+    const claim = await log.claim(target.key, randomUUID());
+    await claim?.release();
+    return claim === undefined;
+  }
+
+  private logOf(state: StepState, { operator }: TargetState): RestartLog | undefined {
+    return operator.log?.(this.contextFor(state));
+  }
+
+  private async peek(state: StepState, target: TargetState): Promise<Checkpoint | 'unreadable' | undefined> {
     try {
-      return parseCheckpoint(await operator.log?.(this.contextFor(state))?.peek(key));
+      return parseCheckpoint(await this.logOf(state, target)?.peek(target.key));
     } catch {
       // Its database may not exist until an earlier step has run. Any other fault is met again by the step itself.
-      return undefined;
+      return 'unreadable';
     }
   }
+}
+
+function checkpointIn(stored: Stored, target: TargetState): Checkpoint | undefined {
+  const saved = stored.get(target);
+  return saved === 'unreadable' ? undefined : saved;
+}
+
+function standingOf(
+  saved: Checkpoint,
+  state: StepState,
+  operator: Consumer | Task,
+  earlierWork: string | undefined,
+): StoredWork['standing'] {
+  if (operator.role === 'task' && saved.logic !== logicOfTask(operator, saved.parts)) return 'edited';
+  return saved.after.startsWith(state.earlierSteps + (earlierWork ?? '')) ? 'current' : 'outdated';
 }
 
 async function withRetries(work: () => Promise<void>): Promise<void> {

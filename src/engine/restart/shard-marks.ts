@@ -1,7 +1,7 @@
 import { LobportError, UsageError } from '../../errors';
 import { parseCheckpoint, type Checkpoint } from './checkpoint';
 import type { Claim, Consumer, RestartLog, StepContext } from '../contracts';
-import { rowsMissing, startedAgain } from './resume';
+import { refusal, startedAgain } from './wording';
 import { printShard, type Shard } from '../shards';
 
 /** The keys of a load's shards start with this much of the key that it has as a whole. */
@@ -41,7 +41,7 @@ export class ShardMarks {
     if (present === 0) {
       // Once this run has added rows, the other shards could no longer tell that theirs are gone.
       for (const mark of before) await claim.forget?.(mark.key, mark.state);
-      context.notify(startedAgain(writtenBy(before), consumer));
+      context.notify(startedAgain({ written: writtenBy(before), target: consumer.label }));
     }
     const marks = await this.read();
     const isForeign = (mark: StoredMark): boolean => mark.shard?.count !== shard?.count;
@@ -55,7 +55,8 @@ export class ShardMarks {
       ({ checkpoint }) => isCurrent(checkpoint, own) && marks.some((mark) => mark.checkpoint.load === checkpoint.load),
     );
     if (!startOver && present !== undefined && present < writtenBy(standing)) {
-      throw rowsMissing(writtenBy(standing), consumer, present);
+      const written = writtenBy(standing);
+      throw refusal('target-changed', { target: consumer.label, read: written, written, present });
     }
     return own;
   }

@@ -1,0 +1,190 @@
+// Takes a consumer for this run, gathers the facts about its mark, and acts on the decision.
+import { randomUUID } from 'node:crypto';
+import type { Consumer, Incoming, RejectFile } from '../contracts';
+import type { TransferStep } from '../job';
+import { NO_COUNTS } from '../report';
+import { cannotShard } from '../shards';
+import type { TargetState } from '../step-state';
+import { InvalidJobError } from '../validate';
+import { BEGINNING, type Checkpoint } from './checkpoint';
+import { stepsAround, takeKey, type Attempt } from './claiming';
+import { decide, type Decision, type LoadFacts, type SourceCondition } from './decide';
+import { effectsOf, removesRows } from './effects';
+import { hasDigests, hasSameStamps, inspectTarget, readSource, stampsTellAll } from './evidence';
+import { ShardMarks } from './shard-marks';
+import {
+  UNTOUCHED,
+  effectsOn,
+  endangers,
+  isOutdated,
+  stepsUndoing,
+  writesSourceOf,
+  readsOwnTarget,
+  surroundingsOf,
+  type Surroundings,
+} from './surroundings';
+import { findingFor, refusal, type Subject } from './wording';
+
+/** One consumer of a step. */
+export interface Load extends Pick<LoadFacts, 'missesRejects'> {
+  readonly step: TransferStep;
+  readonly target: TargetState<Consumer>;
+  /** What a checkpoint made now would say of the transforms. */
+  readonly logic: string;
+}
+
+/** A consumer, and where its rows are to go on from. */
+export interface Claimed {
+  readonly target: TargetState<Consumer>;
+  readonly start: Incoming['start'] | 'finished';
+  readonly checkpoint: Checkpoint;
+  /** Going on must also prove that the transforms make the same of the committed rows. */
+  readonly comparesOutput?: boolean;
+  /** These two are absent where there is no log. */
+  readonly owner?: string;
+  readonly shards?: ShardMarks;
+}
+
+/** What an attempt finds in the log. */
+interface Found {
+  readonly saved?: Checkpoint;
+  readonly shards?: ShardMarks;
+}
+
+interface Inquiry {
+  readonly facts: LoadFacts;
+  readonly subject: Subject;
+  readonly comparesOutput: boolean;
+}
+
+export async function claimConsumer(load: Load, attempt: Attempt): Promise<Claimed> {
+  const { state, policy, context } = attempt;
+  const { target } = load;
+  const { key, operator: consumer } = target;
+  const taken = await takeKey(target, attempt);
+  if (!taken && policy.shard && !context.dryRun) {
+    throw new InvalidJobError([cannotShard('they need a restart log', 'Name a table for it with --log-table.')]);
+  }
+  if (!taken && target.latest?.done) return { target, start: 'finished', checkpoint: target.latest };
+  const shards = taken && new ShardMarks({ ...taken, key, shard: policy.shard, consumer, context });
+  const saved = await shards?.admit(state.startOver);
+
+  const { facts, subject, comparesOutput } = await inquire(load, { saved, shards }, attempt);
+  const decision = decide(facts);
+  if (decision.action === 'refuse') throw refusal(decision.why, subject);
+  const found = findingFor(decision, subject);
+  // A retry goes on from this run's own commits, which is not worth a word.
+  if (found && (!target.earlier || decision.action === 'redo')) context.notify(found);
+
+  const claimed = { target, owner: taken?.owner, shards };
+  if (decision.action === 'redo') return { ...claimed, ...beginAgain(load, saved, decision, facts, attempt) };
+  const checkpoint = saved ?? BEGINNING;
+  target.latest = checkpoint;
+  target.earlier ??= checkpoint.counts;
+  if (decision.action === 'resume') {
+    state.hasNewWork = true;
+    return { ...claimed, start: 'resume', checkpoint, comparesOutput };
+  }
+  state.mayHaveUnreadRows ||= decision.why !== 'unchanged' && facts.source !== 'same' && facts.source !== 'empty';
+  const rejects = rejectsOf(target, checkpoint, attempt);
+  rejects?.close(true);
+  target.rejectsPath = rejects?.location;
+  return { ...claimed, start: 'finished', checkpoint };
+}
+
+function beginAgain(
+  { target }: Load,
+  saved: Checkpoint | undefined,
+  { why }: Decision & { action: 'redo' },
+  { startOver, mark }: LoadFacts,
+  attempt: Attempt,
+): Pick<Claimed, 'start' | 'checkpoint'> {
+  const { idempotent, countRows } = target.operator;
+  target.earlier = NO_COUNTS;
+  target.latest = undefined;
+  attempt.state.hasNewWork ||= why !== 'same-rows' && mark !== 'no-log';
+  if (saved?.done && (why === 'same-rows' || why === 'outdated')) rejectsOf(target, saved, attempt)?.reopen();
+  const load = saved && why === 'same-rows' ? saved.load : randomUUID();
+  // A file that still matches its mark is the earlier run's own, and gives way even where no other would.
+  const replacesOwnFile = saved !== undefined && idempotent === true && !countRows;
+  return {
+    start: why === 'after-deleting' || replacesOwnFile ? 'redo' : 'fresh',
+    checkpoint: { ...BEGINNING, load, round: (saved?.round ?? 0) + Number(startOver) },
+  };
+}
+
+function rejectsOf(target: TargetState, saved: Checkpoint, { policy, context }: Attempt): RejectFile | undefined {
+  return policy.rejectStore?.open(target.rejectsName, target.key, saved.rejects, context);
+}
+
+async function inquire(load: Load, found: Found, attempt: Attempt): Promise<Inquiry> {
+  const { state, policy, context } = attempt;
+  const { step, target } = load;
+  const { saved, shards } = found;
+  const consumer = target.operator;
+  const { earlier, later } = stepsAround(attempt);
+  // A commit of this run may have taken place unseen, and that one is not to be disregarded.
+  const isOwn = saved?.run === target.run;
+  const mark = !shards ? 'no-log' : !saved ? 'none' : !saved.done ? 'partial' : isOwn ? 'own' : 'finished';
+
+  const mayHaveFinished = !saved && !context.dryRun && !state.startOver && writesSourceOf(state, [state, ...later]);
+  const looksAround = !policy.shard && (mark === 'finished' || mayHaveFinished);
+  const around = looksAround ? await surroundingsOf(state, target, policy.marks) : UNTOUCHED;
+  const jobFinished = looksAround && (await policy.marks.isJobFinished());
+  const sidesChanged = around.jobChangedSides || readsOwnTarget(state);
+  // A callback's text does not show what it calls, so only this run's own marks are taken on trust.
+  const comparesOutput = saved?.logic !== load.logic || !(isOwn || sidesChanged);
+
+  const { condition, present } =
+    saved && mark !== 'own' ? await inspectTarget(consumer, saved, context) : { condition: 'plausible' as const };
+  const { read, written } = saved?.counts ?? NO_COUNTS;
+  const change = saved && target.disproved?.load === saved.load ? target.disproved.change : undefined;
+  const needsSource = mark === 'finished' && !(state.startOver && around.jobChangedSource === 'no');
+  const source = change
+    ? 'changed'
+    : needsSource
+      ? await judgeSource(load, found, { ...around, comparesOutput }, attempt)
+      : 'unknown';
+  const idempotent = consumer.idempotent === true;
+  const asksConsumer = idempotent && source === 'same';
+  const facts: LoadFacts = {
+    ...around,
+    kind: 'load',
+    mark,
+    startOver: state.startOver && !isOwn,
+    jobFinished,
+    endangersEarlierSource: endangers(effectsOf(consumer), earlier),
+    wroteRows: written > 0,
+    idempotent,
+    heldInPlace: sidesChanged || !!policy.shard || (asksConsumer && !!(await consumer.isHeldInPlace?.(context))),
+    source,
+    target: condition,
+    holdsOnlyItsRows: saved?.startedEmpty === true && present === written && condition !== 'altered',
+    earlierStepClears: effectsOn(consumer.location, earlier).some(removesRows),
+    mayBeUndone: isOutdated(saved, state, stepsUndoing(consumer, earlier)),
+    sharesStep: state.targets.length > 1,
+    missesRejects: load.missesRejects,
+  };
+  const subject: Subject = {
+    target: consumer.label,
+    source: step.branches.map(({ producer }) => producer.label).join(' and '),
+    isExclusive: facts.holdsOnlyItsRows,
+    nextStep: later[0]?.name,
+    ...{ read, written, present, idempotent, change, jobFinished },
+  };
+  return { facts, subject, comparesOutput };
+}
+
+/** How the source stands to a finished mark. It is read only where its stamps cannot tell. */
+async function judgeSource(
+  { step, logic }: Load,
+  { saved = BEGINNING, shards }: Found,
+  { lobFilesDeleted, jobChangedSource, comparesOutput }: Surroundings & { comparesOutput: boolean },
+  { policy, context }: Attempt,
+): Promise<SourceCondition> {
+  const stampsSuffice = stampsTellAll(step, saved) || (lobFilesDeleted && logic === saved.logic);
+  if (stampsSuffice && hasSameStamps(step, saved) && (await shards?.allAgreeWith(saved))) return 'same';
+  // A shard has to read to the end in any case, to learn whether the other shards' parts have changed.
+  if (policy.shard || !hasDigests(saved)) return 'unknown';
+  return readSource(step, saved, { comparesOutput, mayBeUnreadable: jobChangedSource !== 'no' }, context);
+}

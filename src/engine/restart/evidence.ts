@@ -1,0 +1,94 @@
+// Looks at a step's source and target, to see how they stand to a mark.
+import { LobportError } from '../../errors';
+import { isDeferred } from '../../schema/types';
+import { OpenBranch } from '../branch';
+import type { Consumer, StepContext } from '../contracts';
+import type { TransferStep } from '../job';
+import { compare, type Comparison } from '../pump';
+import type { Checkpoint } from './checkpoint';
+import type { SourceCondition, TargetCondition } from './decide';
+import { EMPTY_DIGEST, sameDigest } from './digest';
+
+const GONE = ['FILE_NOT_FOUND', 'NO_SUCH_TABLE'];
+
+export interface TargetEvidence {
+  readonly condition: TargetCondition;
+  /** The rows in it, if they could be counted. */
+  readonly present?: number;
+}
+
+export async function inspectTarget(
+  consumer: Consumer,
+  saved: Checkpoint,
+  context: StepContext,
+): Promise<TargetEvidence> {
+  const { written } = saved.counts;
+  // A file has no rows to count. Its log gives out a mark only while the file still matches it.
+  if (written === 0 || !consumer.countRows) return { condition: 'intact' };
+  const present = await consumer.countRows(context);
+  if (present === undefined) return { condition: 'plausible' };
+  if (present < written) return { condition: present === 0 ? 'empty' : 'altered', present };
+  const isFound = await consumer.holdsAny?.(saved.witnesses, context);
+  return { condition: isFound === undefined ? 'plausible' : isFound ? 'intact' : 'altered', present };
+}
+
+/** Whether every source has a stamp, and it is the one in the mark. */
+export function hasSameStamps({ branches }: TransferStep, saved: Checkpoint): boolean {
+  return branches.every(({ producer }, number) => {
+    const stamp = producer.stamp?.();
+    return stamp !== undefined && stamp === saved.stamps[number];
+  });
+}
+
+/** A stamp says nothing of callbacks, of the sides of lookups, or of the LOB files that a data file names. */
+export function stampsTellAll({ branches }: TransferStep, saved: Checkpoint): boolean {
+  return (
+    saved.logic === '' &&
+    branches.every(
+      ({ producer: { schema }, transforms }) =>
+        transforms.length === 0 && schema?.columns.every(({ type }) => !isDeferred(type)),
+    )
+  );
+}
+
+/** A load that is simply written again may have been spared the checksums of its rows. */
+export function hasDigests({ positions }: Checkpoint): boolean {
+  return Object.values(positions).every(({ digest }) => !sameDigest(digest, EMPTY_DIGEST));
+}
+
+export interface SourceQuestion {
+  readonly comparesOutput: boolean;
+  /** The job may have altered the source so that it cannot be read as before, and that is then no error. */
+  readonly mayBeUnreadable: boolean;
+}
+
+/** Reads the sources of a finished step, as far as is needed to tell how they have changed. It writes nothing. */
+export async function readSource(
+  step: TransferStep,
+  saved: Checkpoint,
+  { comparesOutput, mayBeUnreadable }: SourceQuestion,
+  outer: StepContext,
+): Promise<SourceCondition> {
+  const context = { ...outer, dryRun: true, notify: () => undefined };
+  const found: (Comparison | 'gone' | 'unknown')[] = [];
+  for (const [number, branch] of step.branches.entries()) {
+    let opened: OpenBranch | undefined;
+    try {
+      opened = await OpenBranch.open(branch, context, saved.plans[number] ?? undefined);
+      const options = { committed: saved.positions, comparesOutput, signal: context.signal };
+      found.push(opened.reading.repeatable === 'never' ? 'unknown' : await compare(opened, number, options));
+    } catch (error) {
+      if (!(error instanceof LobportError) || error.retry || context.signal.aborted) throw error;
+      if (!GONE.includes(error.code) && !mayBeUnreadable) throw error;
+      found.push(GONE.includes(error.code) ? 'gone' : 'unknown');
+    } finally {
+      await opened?.close();
+    }
+  }
+  const areAll = (...conditions: typeof found): boolean => found.every((each) => conditions.includes(each));
+  if (areAll('same', 'always-empty')) return 'same';
+  if (areAll('same', 'always-empty', 'grown')) return 'grown';
+  if (areAll('gone')) return 'gone';
+  if (areAll('gone', 'empty', 'always-empty')) return 'empty';
+  return found.includes('unknown') ? 'unknown' : 'changed';
+}
