@@ -89,6 +89,10 @@ export interface Table {
   readonly cascadesTo: readonly string[];
   /** Tables that inherit from it, and whose rows a statement on it reaches too. Partitions are not among them. */
   readonly children?: readonly string[];
+  /** Writing to it runs code of the user's, which may change the rows or other tables. */
+  readonly hasTriggers?: boolean;
+  /** About how many rows each commit of an update has to read, so that commits should be that much rarer. */
+  readonly rowsReadByCommit?: number;
   /** A policy may hide some of its rows from this user. */
   readonly hidesRows?: boolean;
 }

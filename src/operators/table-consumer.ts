@@ -29,6 +29,9 @@ import { SpentFiles } from './spent-files';
 import { TableWriter, type TableWriterOptions } from './table-writer';
 import { TargetTable, unlessDenied } from './target-table';
 
+/** Reading this many rows takes a small part of the time that a transaction of the default size does. */
+const ROWS_READ_BY_ONE_COMMIT = 50_000;
+
 export const targetOptions = z.strictObject({
   database: databaseOption,
   table: z.string().min(1).optional().describe('The table to write. Incoming columns are found in it by name.'),
@@ -192,7 +195,8 @@ async function openDestination(
   }
 
   const marksAfterCommit = change.kind === 'insert' && change.bulk && database.bulkLoadsAlone === true;
-  const settings = settingsFor(options, database, inOrder(change, options));
+  const rowsRead = change.kind === 'statements' ? (table.rowsReadByCommit ?? 0) : 0;
+  const settings = settingsFor(options, withRarerCommits(database, rowsRead), inOrder(change, options));
   const spent = policy.deleteLobDataFiles ? new SpentFiles(context.temp) : undefined;
   const unused = [session];
   return {
@@ -253,6 +257,16 @@ function inOrder(change: Change, { instances }: TargetOptions): boolean {
     ({ name, counts }) => counts && !columns.some((column) => column.name === name),
   );
   return table.orderMatters || (numbersRows && instances === undefined);
+}
+
+/** Keeps what the commits read in proportion to what is written, however large the table is. */
+function withRarerCommits(database: Database, rowsRead: number): Database {
+  const { commitRows, commitBytes } = database.defaults;
+  const times = Math.max(1, Math.floor(rowsRead / ROWS_READ_BY_ONE_COMMIT));
+  return {
+    ...database,
+    defaults: { ...database.defaults, commitRows: times * commitRows, commitBytes: times * commitBytes },
+  };
 }
 
 function settingsFor(options: TargetOptions, { defaults, mostWriters }: Database, alone: boolean): WriteSettings {

@@ -53,7 +53,8 @@ const DESCRIBE_TABLE = `
       WHERE indrelid = c.oid)),
     to_json(ARRAY(SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND c.relkind <> 'p' ORDER BY 1)),
     row_security_active(c.oid),
-    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgtype & ${FIRES_ON_INSERT} <> 0)
+    EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgtype & ${FIRES_ON_INSERT} <> 0),
+    c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgenabled IN ('O', 'A'))
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
     WITH RECURSIVE below (id) AS (
       SELECT c.oid UNION ALL SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = id WHERE c.relkind = 'p')
@@ -125,9 +126,10 @@ export async function describeTable(connection: Connection, table: TableName): P
   const [row] = (await connection.query(DESCRIBE_TABLE, [quoteTable(table)])).rows as string[][];
   if (!row) return undefined;
   const [schema, name, kind, estimatedRows, orderMatters, cascadesTo, primaryKey, listed, indexedBy, ...rest] = row;
-  const [children, hidesRows, hasInsertTriggers] = rest;
+  const [children, hidesRows, hasInsertTriggers, hasTriggers] = rest;
   const columns: PostgresColumn[] = [];
-  for (const column of JSON.parse(listed) as (CatalogColumn & { typeId: string })[]) {
+  const described = JSON.parse(listed) as (CatalogColumn & { typeId: string })[];
+  for (const column of described) {
     const { base, typeId, modifier, declared } = column;
     const inside = base === 'other' ? await checkOfType(connection, typeId, modifier, declared) : undefined;
     columns.push({
@@ -149,6 +151,9 @@ export async function describeTable(connection: Connection, table: TableName): P
     indexedBy: JSON.parse(indexedBy) as string[],
     children: JSON.parse(children) as string[],
     hidesRows: hidesRows === 't',
+    hasTriggers: hasTriggers === 't',
+    // Before a replaced large object is unlinked, the rows are searched for another that names it.
+    rowsReadByCommit: described.some(({ base }) => base === 'oid') ? Number(estimatedRows) : 0,
     hasInsertTriggers: hasInsertTriggers === 't',
     columns,
   };
