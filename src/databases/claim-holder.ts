@@ -27,6 +27,11 @@ function holderOf(row: ClaimRow | undefined): Holder | undefined {
   return row?.claimedOn ? (JSON.parse(row.claimedOn) as Holder) : undefined;
 }
 
+function isLiveHere(holder: Holder, claim: string): boolean {
+  const me = thisProcess();
+  return holder.host === me.host && (holder.pid === me.pid ? claimsHeld.has(claim) : !isDead(holder));
+}
+
 /**
  * Ends the sessions that a row's holder has left on the server, with their locks, if it is known to have ended or has
  * long been silent. Returns those that remain.
@@ -36,7 +41,7 @@ export async function endIfDead(session: Session, row: ClaimRow | undefined): Pr
   if (holder?.tag === undefined) return undefined;
   const peer = await session.peers?.find({ tag: holder.tag });
   // A run that gave its claim up may have other work, and be silent only because that is slow.
-  const hasDied = isDead(holder) || (peer?.isSilent && row?.claimedBy !== null);
+  const hasDied = isDead(holder) || (peer?.isSilent && row?.claimedBy && !isLiveHere(holder, row.claimedBy));
   return hasDied && (await peer?.end()) ? undefined : peer;
 }
 
@@ -48,10 +53,7 @@ export async function requireHolderGone(session: Session, row: ClaimRow, jobName
   const peer = await endIfDead(session, row);
   const holder = holderOf(row);
   if (row.claimedBy === null || !holder) return;
-  const me = thisProcess();
-  const isLiveHere =
-    holder.host === me.host && (holder.pid === me.pid ? claimsHeld.has(row.claimedBy) : !isDead(holder));
-  if (peer || (isLiveHere && !session.lock)) throw jobRunning(jobName, row, peer);
+  if (peer || (!session.lock && isLiveHere(holder, row.claimedBy))) throw jobRunning(jobName, row, peer);
 }
 
 /** Names the holder, as far as its row in the log and its sessions are known. */

@@ -1,6 +1,6 @@
 // A proxy stops passing bytes on, and keeps its sockets open.
-import { DDL, Selector, from } from '../../src';
-import { codes, counting, csv, gate, ids, idsIn, into, load } from '../restart/support';
+import { DDL, Selector, defineProducer, from, type Row } from '../../src';
+import { codes, counting, csv, gate, ids, idsIn, into, load, schema } from '../restart/support';
 import { postgres, sqlite, type DatabaseKind, type TestDatabase } from '../support/databases';
 import { impatiently } from '../support/environment';
 import { attempt, lobport, run, startCommand } from '../support/jobs';
@@ -13,21 +13,28 @@ const KEYED_TABLE = 'CREATE TABLE t (id integer PRIMARY KEY, note text)';
 /** A program that is started with this gives its machine another name. */
 const ELSEWHERE = { 'host.js': "require('node:os').hostname = () => 'elsewhere';" };
 
-/** Freezes every connection, old and new, from the second commit of rows until `thaw`. */
+/** Freezes a connection at the COMMIT that follows the nth message of some kind. */
+function freezeCommitAfter(nth: number, pattern: RegExp) {
+  const isTheOne = atNth(nth, pattern, 'freeze');
+  let committing: object | undefined;
+  return (message: string, connection: object): Cut => {
+    if (isTheOne(message)) committing = connection;
+    return connection === committing && message.includes('COMMIT\0') ? 'freeze' : undefined;
+  };
+}
+
+/** Freezes every connection, old and new, from the second commit of rows. After `thaw`, new ones work again. */
 function outage() {
   const { reached, pass } = gate();
-  const frozen = new WeakSet<object>();
-  const seen = new Set<object>();
-  const secondMark = atNth(2, /SET checkpoint_state/, 'freeze');
+  const starts = freezeCommitAfter(2, /SET checkpoint_state/);
+  const [seen, frozen] = [new Set<object>(), new Set<object>()];
   let state: 'coming' | 'on' | 'over' = 'coming';
-  let committing: object | undefined;
   const decide = (message: string, connection: object): Cut => {
     seen.add(connection);
-    if (state === 'coming' && connection === committing && /COMMIT\0/.test(message)) {
+    if (state === 'coming' && starts(message, connection)) {
       state = 'on';
       void pass();
     }
-    if (secondMark(message)) committing = connection;
     if (state === 'on') for (const open of seen) frozen.add(open);
     return frozen.has(connection) ? 'freeze' : undefined;
   };
@@ -61,6 +68,24 @@ function deadLinkTests(kind: DatabaseKind) {
     expect(codes(await impatiently(() => run(step)))).toContain('RETRIED');
     expect(await idsIn(db)).toEqual(ids(100));
     expect(await db.tables()).toEqual(['t']);
+  });
+
+  it('leaves no lock on the log when the very last link freezes', async () => {
+    const db = await kind.create();
+    await impatiently(async () => run(load(input(), await unreliable(db, atNth(1, /DROP TABLE/, 'freeze')))));
+    expect(
+      await db.rows(
+        "SELECT pid FROM pg_locks JOIN pg_database ON oid = database WHERE datname = current_database() AND relation = 'lobport_log'::regclass",
+      ),
+    ).toEqual([]);
+  });
+
+  it('finds out that a commit without a mark never arrived', async () => {
+    const db = await kind.create();
+    const once = defineProducer<Row>({ name: 'once', schema, rows: () => [{ id: 1, note: '' }] });
+    const target = await unreliable(db, freezeCommitAfter(1, /COPY/));
+    expect((await impatiently(() => attempt(from(once).to(into(target))))).error?.code).toBe('CONNECTION_LOST');
+    expect(await idsIn(db)).toEqual([]);
   });
 
   it('reads again from a source whose link froze', async () => {

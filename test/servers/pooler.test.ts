@@ -117,6 +117,17 @@ describe.each([
   });
 });
 
+describe('a pooler that keeps a session for each client', () => {
+  const kind = behindPooler('pool_mode = session');
+
+  it('lets a DDL step keep a temporary table, once the URL says so', async () => {
+    const db = await kind.create();
+    const statements = ["CREATE TEMP TABLE work AS SELECT current_setting('work_mem')", 'CREATE TABLE t AS TABLE work'];
+    await run(DDL({ database: `${db.url}?pool_mode=session&options=-c%20work_mem%3D7MB`, statements }));
+    expect(await db.rows('TABLE t')).toEqual([['7MB']]);
+  });
+});
+
 describe.each([1, 2, 3])('a pool of %i', (size) => {
   const kind = behindPooler(`default_pool_size = ${size}`, 'query_wait_timeout = 0');
   const limits = { instances: 4, batchRows: 100, commitRows: 200 };

@@ -14,10 +14,11 @@ beforeAll(async () => {
 });
 afterAll(() => cluster.stop());
 
-it.each(['transaction_timeout', 'idle_session_timeout'])('loads from a slow source under %s', async (timer) => {
+it.each(['transaction_timeout', 'idle_session_timeout'])('loads slowly under %s', async (timer) => {
   const db = openPostgres(cluster.url);
-  await db.exec(`DROP TABLE IF EXISTS t; ALTER ROLE lobport RESET ALL; ALTER ROLE lobport SET ${timer} = 500`);
-  const slow = counting(60, (id) => id % 25 === 0 && sleep(700));
+  await db.exec(`DROP TABLE IF EXISTS t; ALTER ROLE lobport RESET ALL; ALTER ROLE lobport SET ${timer} = 500;
+    CREATE TABLE t (id integer CHECK (pg_sleep(CASE id WHEN 1 THEN 0.7 ELSE 0 END) IS NOT NULL), note text)`);
+  const slow = counting(60, (id) => id === 1 && sleep(700));
   expect(codes(await run(from(slow).to(into(db))))).toEqual([]);
   expect(await idsIn(db)).toEqual(ids(60));
 });

@@ -11,7 +11,10 @@ const sockets: net.Socket[] = [];
 
 afterAll(() => sockets.splice(0).forEach((socket) => socket.destroy()));
 
-/** The database behind a relay on loopback, which asks `decide` about each message of each of its clients. */
+/**
+ * The database behind a relay on loopback, which asks `decide` about each message of each of its clients.
+ * A client's hanging up is an empty message.
+ */
 export async function unreliable(
   db: TestDatabase,
   decide: (message: string, connection: object) => Cut,
@@ -22,7 +25,7 @@ export async function unreliable(
     const server = net.connect({ port, host, noDelay: true });
     sockets.push(client, server);
     let isFrozen = false;
-    const hangUp = () => isFrozen || server.end();
+    const hangUp = () => isFrozen || decide('', client) === 'freeze' || server.end();
     server.on('error', () => undefined).pipe(client);
     client.on('error', () => undefined);
     client.on('end', hangUp).on('close', hangUp);

@@ -108,9 +108,13 @@ function settingsInOptions(options: string): Settings {
     settings.set(name.toLowerCase().replaceAll('-', '_'), value.replace(/\\(.)/g, '$1'));
     return '';
   });
-  if (rest.trim() !== '') {
+  // Other words are left for a proxy that chooses a server by them. The server's switches would be lost in a pooler.
+  if (/(^|\s)-/.test(rest)) {
     const remedy = 'Write each as -c NAME=VALUE, with a backslash before any space in the value.';
-    throw invalidSetting("PostgreSQL's options, from the URL or PGOPTIONS, hold more than settings.", remedy);
+    throw invalidSetting(
+      "PostgreSQL's options, from the URL or PGOPTIONS, have a switch that is not a setting.",
+      remedy,
+    );
   }
   return settings;
 }

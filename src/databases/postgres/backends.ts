@@ -10,6 +10,9 @@ export type Ask = (sql: string) => Promise<(string | null)[][]>;
 
 export const OWN_TAG = String(randomInt(2 ** 30, 2 ** 31));
 
+/** SQL for what tells one running server from another, since no two start in the same microsecond. */
+export const SERVER_START = 'extract(epoch FROM pg_postmaster_start_time())';
+
 /** The server cuts an application's name at 63 bytes, and the mark must survive that. */
 const LONGEST_NAME_BYTES = 32;
 const END_WAIT = { tries: 40, seconds: 0.05 };
@@ -53,15 +56,17 @@ const BACKENDS = `(
 /** A role that the user has switched to may not be allowed to see or end the sessions of the one that logged in. */
 const AS_LOGGED_IN = 'SET LOCAL role = none';
 
+function markedWith(number: number): string {
+  return `tag = '${OWN_TAG}' AND number = ${number}`;
+}
+
 /**
  * False if a connection's backend has gone, or is waiting for its client. One that has no mark is looked for by the SQL
  * that it is running, of which the server keeps only the start.
  */
 export async function isAtWork(ask: Ask, number: number, unmarkedSql?: string): Promise<boolean> {
   const condition =
-    unmarkedSql === undefined
-      ? `tag = '${OWN_TAG}' AND number = ${number}`
-      : `query <> '' AND starts_with(${quoteText(unmarkedSql)}, query)`;
+    unmarkedSql === undefined ? markedWith(number) : `query <> '' AND starts_with(${quoteText(unmarkedSql)}, query)`;
   const working = await ask(
     `${AS_LOGGED_IN}; SELECT pid FROM ${BACKENDS} WHERE ${condition} AND wait_event_type IS DISTINCT FROM 'Client'`,
   );
@@ -76,6 +81,11 @@ function inUse(): string {
 /** Ends the backends whose connections this process has closed. A dead link leaves them, and their locks, behind. */
 export function endAbandoned(ask: Ask): Promise<boolean> {
   return endBackends(ask, `tag = '${OWN_TAG}' AND NOT ${inUse()}`);
+}
+
+/** Ends the backend of a connection that is about to be given up. */
+export function endOwn(ask: Ask, number: number): Promise<boolean> {
+  return endBackends(ask, markedWith(number));
 }
 
 /** Returns once they have gone. False if they may not be ended, or are slow to go. */

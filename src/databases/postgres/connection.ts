@@ -2,17 +2,25 @@ import type { Socket } from 'node:net';
 import { LobportError } from '../../errors';
 import { conditionOf, type Parameter } from '../contract';
 import type { Address, Server } from './address';
-import { endAbandoned, markSession, markTransaction, releaseNumber, takeNumber, type Ask } from './backends';
+import {
+  SERVER_START,
+  endAbandoned,
+  markSession,
+  markTransaction,
+  releaseNumber,
+  takeNumber,
+  type Ask,
+} from './backends';
 import { candidatesFor, type Candidate } from './choose-server';
 import { connectError, isTimeout, mayPassAtLogin, serverErrorOf, statementError } from './errors';
-import { examine } from './examine';
+import { examine, type Instance } from './examine';
 import { logIn, type Client, type Result } from './login';
 import { limitPoolWait, poolUsers, type PoolUser } from './pool-wait';
 import { needsOwnSession } from './pooled-sql';
 import { settingStatements } from './settings';
 import { watchCall } from './watchdog';
 
-const SERVER_FACTS = `SELECT pg_backend_pid(), current_setting('server_version_num'), pg_is_in_recovery(),
+const SERVER_FACTS = `SELECT pg_backend_pid(), ${SERVER_START}, current_setting('server_version_num'), pg_is_in_recovery(),
   current_setting('transaction_read_only'), current_setting('synchronous_commit')`;
 /** A server that has gone silent would never answer the goodbye. */
 const GOODBYE_MS = 1000;
@@ -33,6 +41,7 @@ export class Connection {
   /** Behind a pooler, the SET LOCAL statements that start each transaction: lobport's, and then the user's own. */
   private localSettings: string[] = [];
   private readonly userSettings: string[] = [];
+  private instance: Instance | undefined;
   private isShielded = false;
   /** Why we cut the connection off ourselves. */
   private failure: LobportError | undefined;
@@ -78,11 +87,14 @@ export class Connection {
   }
 
   private async setUp(candidate: Candidate): Promise<void> {
-    const [[pid, version, inRecovery, readOnly, synchronousCommit]] = (await this.sendFirst(SERVER_FACTS)).rows;
-    candidate.require({ isStandby: inRecovery === 't', isReadOnly: readOnly === 'on' });
+    const [[pid, start, version, inRecovery, readOnly, synchronousCommit]] = (await this.sendFirst(SERVER_FACTS)).rows;
+    this.instance = { start, isStandby: inRecovery === 't' };
+    candidate.require({ ...this.instance, isReadOnly: readOnly === 'on' });
     // A pooler makes up the number that it gives at the login, since no one backend is the client's.
-    const isPooled = Number(pid) !== this.client.processID;
-    const facts = { version: Number(version), isPooled, commitsLazily: synchronousCommit === 'off' };
+    const isProxied = Number(pid) !== this.client.processID;
+    const { pool_mode: mode } = this.address.keywords();
+    const isPooled = mode ? mode === 'transaction' : isProxied;
+    const facts = { version: Number(version), isProxied, isPooled, commitsLazily: synchronousCommit === 'off' };
     const settings = settingStatements(this.address, facts);
     this.isPooled = isPooled;
     if (isPooled) {
@@ -157,10 +169,10 @@ export class Connection {
    * `unmarkedSql` is the call's text, if it runs behind a pooler and in no transaction, where its backend has no mark.
    */
   watch(unmarkedSql?: string): () => void {
-    const { address, server, number } = this;
+    const { address, server, instance, number } = this;
     return watchCall(
       this.socket,
-      (signal) => examine({ address, server, number, unmarkedSql }, signal),
+      (signal, isLast) => examine({ address, server, instance, number, unmarkedSql }, signal, isLast),
       (reason) => {
         lastContact.set(address.label, 'silent');
         this.fail(statementError(new Error(reason), address.label));

@@ -72,6 +72,8 @@ const RULES = {
   oauth_client_id: { takes: [] },
   oauth_client_secret: { takes: [] },
   oauth_scope: { takes: [] },
+  // This one is lobport's own.
+  pool_mode: { takes: ['session', 'transaction'] },
 } satisfies Record<string, Rule>;
 
 export type Keyword = keyof typeof RULES;

@@ -12,14 +12,15 @@ const RESET_NAMES: Readonly<Record<string, string>> = {
 const OUTLIVES_TRANSACTION = [
   /^(PREPARE(?! TRANSACTION )|LISTEN|DISCARD|LOAD|RESET ALL$|SET SESSION CHARACTERISTICS|DECLARE .* WITH HOLD)\b/,
   /^CREATE (OR REPLACE )?((GLOBAL|LOCAL) )?TEMP(ORARY)? (?!.* ON COMMIT DROP\b)/,
-  /^SELECT .*\b(PG_(TRY_)?ADVISORY_LOCK(_SHARED)? \(|SET_CONFIG \( .* , FALSE \))/,
+  /^SELECT .*\b(INTO TEMP(ORARY)? |PG_(TRY_)?ADVISORY_LOCK(_SHARED)? \(|SET_CONFIG \( .* , FALSE \))/,
 ];
 
 export function needsOwnSession(what: string): LobportError {
   return new LobportError({
     code: 'NEEDS_OWN_SESSION',
     message: `${what}, and a pooler may give each transaction another session.`,
-    remedy: "Give this step the URL of the server itself, and not the pooler's.",
+    remedy:
+      'Connect to the server itself. If the pooler keeps a session for each client, add pool_mode=session to the URL.',
   });
 }
 

@@ -15,7 +15,7 @@ import {
 } from '../contract';
 import { quoteName } from '../sql-text';
 import type { Address } from './address';
-import { OWN_TAG, findPeer, lockKey } from './backends';
+import { OWN_TAG, SERVER_START, findPeer, lockKey } from './backends';
 import { describeTable, listTables, withKnownTypes } from './catalog';
 import { Connection } from './connection';
 import { postgresDialect } from './dialect';
@@ -28,10 +28,8 @@ import { openSink } from './sink';
  * server cannot see this.
  */
 const CONCURRENT_LOCK_TIMEOUT = '2s';
-const SETTLE_WAIT = { tries: 60, milliseconds: 500 };
-/** No two databases have the same number on a server, and no two servers start in the same microsecond. */
-const IDENTITY = `SELECT extract(epoch FROM pg_postmaster_start_time()) || ' ' || oid
-  FROM pg_database WHERE datname = current_database()`;
+const SETTLE_WAIT = { tries: 60, milliseconds: 500, triesBeforeEnding: 4 };
+const IDENTITY = `SELECT ${SERVER_START} || ' ' || oid FROM pg_database WHERE datname = current_database()`;
 
 export class PostgresSession implements Session {
   /** Behind a pooler there is none, since a lock would stay with the session when that goes to another client. */
@@ -134,6 +132,8 @@ export class PostgresSession implements Session {
   /** Asks the server what became of a transaction whose connection was lost during its commit. */
   private async didCommit(id: string, lost: DatabaseError): Promise<boolean> {
     for (let tries = 0; tries < SETTLE_WAIT.tries; tries++) {
+      // If the COMMIT never arrived, the transaction stays open. Once it is given up, the next connection ends it.
+      if (tries === SETTLE_WAIT.triesBeforeEnding) await this.connection.close();
       let connection: Connection | undefined;
       try {
         connection = await Connection.open(this.connection.address, this.context.signal);

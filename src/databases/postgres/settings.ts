@@ -24,7 +24,9 @@ const NAME_LISTS = ['search_path', 'temp_tablespaces'];
 export interface ServerFacts {
   /** As in `server_version_num`: 170002 is 17.2. */
   readonly version: number;
-  /** A pooler stands between us and the server, and may give each transaction another session. */
+  /** The login was answered by a pooler or a proxy, and not by the server. */
+  readonly isProxied: boolean;
+  /** Each transaction may get another session. */
   readonly isPooled: boolean;
   /** The server reports a commit before it is on the disk. */
   readonly commitsLazily: boolean;
@@ -54,7 +56,7 @@ export function settingStatements({ optionSettings, variableSettings }: Address,
   const settings = [
     ...[...preferred(facts)].filter(([name]) => !optionSettings.has(name)),
     // The server itself takes these at the login, but a pooler refuses them or drops them.
-    ...(facts.isPooled ? [...optionSettings].filter(([name]) => name !== 'client_encoding') : []),
+    ...(facts.isProxied ? [...optionSettings].filter(([name]) => name !== 'client_encoding') : []),
     ...variableSettings,
     // DateStyle = ISO changes only how dates are printed, so the user's order of day and month stays.
     ...Object.entries(REQUIRED),

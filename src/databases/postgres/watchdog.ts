@@ -10,11 +10,12 @@ const STUCK_VERDICTS = 2;
 
 /**
  * Watches a socket during one call, and returns the function that stops watching. Whenever no byte has moved for a
- * while, it calls `examine`, whose signal fires once the answer no longer matters.
+ * while, it calls `examine`, whose signal fires once the answer no longer matters. With `isLast`, a verdict of
+ * `stuck` ends the call.
  */
 export function watchCall(
   socket: Socket,
-  examine: (signal: AbortSignal) => Promise<Verdict>,
+  examine: (signal: AbortSignal, isLast: boolean) => Promise<Verdict>,
   onDead: (reason: string) => void,
 ): () => void {
   const bytesMoved = (): number => socket.bytesRead + socket.bytesWritten;
@@ -26,7 +27,7 @@ export function watchCall(
     if (silence.after !== bytesMoved()) silence = { after: bytesMoved(), since: performance.now(), stuck: 0 };
     const { signal } = (examining = new AbortController());
     // While the socket is paused, the server is waiting for us to take rows.
-    const verdict = socket.isPaused() ? 'working' : await examine(signal);
+    const verdict = socket.isPaused() ? 'working' : await examine(signal, silence.stuck + 1 === STUCK_VERDICTS);
     if (signal.aborted) return;
     examining = undefined;
     socket.setTimeout(waitFor(PATIENCE.silence));
