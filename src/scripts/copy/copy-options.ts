@@ -22,6 +22,6 @@ export interface TransferOptions
   readonly instances?: number;
   readonly batchRows?: number;
   readonly commitRows?: number;
-  /** Reads both sides again afterwards, and compares every value. */
+  /** Reads both sides again afterwards, and compares every value. If not given, only where the target has triggers. */
   readonly verify?: boolean;
 }

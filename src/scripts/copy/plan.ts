@@ -30,7 +30,12 @@ export interface Leg {
   /** How the rows that were written are read back. */
   readonly written: SourceOptions;
   /** Where the target is a table. */
-  readonly table?: { readonly database: Database; readonly name: TableName; readonly exists: boolean };
+  readonly table?: {
+    readonly database: Database;
+    readonly name: TableName;
+    readonly exists: boolean;
+    readonly hasTriggers: boolean;
+  };
 }
 
 export interface CopyPlan {
@@ -39,6 +44,8 @@ export interface CopyPlan {
   readonly target: Endpoint;
   readonly options: TransferOptions;
   readonly legs: readonly Leg[];
+  /** Rows go from a database into a table whose triggers may change them, or may write to another that is copied. */
+  readonly hasTriggers: boolean;
   /** Statements to run on the target before the job. */
   readonly preparation: readonly string[];
 }
@@ -79,7 +86,8 @@ export async function planCopy(
     target.kind === 'database' && source.kind === 'database' && options.targetTable === undefined && !options.query
       ? await tables.missingSchemas(openDatabase(target.url), names, context)
       : [];
-  return { job, source, target, options, legs, preparation };
+  const hasTriggers = source.kind === 'database' && legs.some(({ table }) => table?.hasTriggers);
+  return { job, source, target, options, legs, hasTriggers, preparation };
 }
 
 function nameOfFile(path: string): string | undefined {
@@ -147,7 +155,7 @@ async function toTable(
     branch,
     consumer: tableTarget(target.url, table, options, inBulk),
     written: { table, ownRows: options.ownRows, visibleRows: true },
-    table: { database, name, exists: existing !== undefined },
+    table: { database, name, exists: existing !== undefined, hasTriggers: existing?.hasTriggers === true },
   };
 }
 

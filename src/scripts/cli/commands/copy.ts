@@ -31,6 +31,7 @@ export function addCopyCommand(program: Command): void {
       (text) => text.split(',').map((name) => name.trim()),
     )
     .option('--verify', 'afterwards, read both sides again and compare every value')
+    .option('--no-verify', 'do not compare the sides even where the target has triggers')
     .option('--dry-run', 'print the schema, DDL, route and settings, and write nothing');
   addRunFlags(addFileFlags(command))
     .option('--name-column <column>', "the column that names a target folder's files (default: path)")
