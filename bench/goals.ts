@@ -71,6 +71,16 @@ export function goalCases(space: Workspace): Case[] {
   const [documents, orders, blobs] = [() => space.documents(), () => space.orders(), () => space.blobs()];
   const manifest = (): string => join(blobs(), 'manifest.csv');
   const warmBlobs = (): string => space.sql("SELECT count(position('x' IN content)) FROM stored_blobs");
+  const objectTarget = url.replace(/\w+$/, 'objects_copy');
+  const objects = (): string =>
+    space.input(url.replace(/\w+$/, 'objects'), (database) => {
+      space.sql('CREATE DATABASE objects');
+      space.sql('CREATE TABLE blobs (id integer PRIMARY KEY, content oid)', database);
+      runOnce(copy(join(space.blobs(5000, 60_000), 'manifest.csv'), database, '--table', 'blobs'));
+      space.sql('VACUUM ANALYZE', database);
+    });
+  const objectsDigest = (database: string): string =>
+    space.sql('SELECT count(*), sum(hashtextextended(id || md5(lo_get(content)), 0)) FROM blobs', database);
   const hex = (): string =>
     space.input(HEX_FILE, (file) => {
       for (const line of fs.readFileSync(manifest(), 'utf8').trim().split('\n').slice(1)) {
@@ -151,6 +161,23 @@ export function goalCases(space: Workspace): Case[] {
         warmBlobs();
       },
       result: () => space.tableDigest('stored_blobs', other),
+    },
+    {
+      name: 'Large objects to PostgreSQL',
+      contenders: () => [
+        copy(objects(), objectTarget),
+        shell(
+          'pg_dump | psql',
+          ['pg_dump', 'psql'],
+          `pg_dump ${objects()} | psql -Xq -v ON_ERROR_STOP=1 -o /dev/null ${objectTarget}`,
+        ),
+      ],
+      reset() {
+        for (const sql of ['DROP DATABASE IF EXISTS objects_copy', 'CREATE DATABASE objects_copy', 'CHECKPOINT'])
+          space.sql(sql);
+        objectsDigest(objects());
+      },
+      result: () => objectsDigest(objectTarget),
     },
     {
       name: 'SQLite CLOBs to PostgreSQL',

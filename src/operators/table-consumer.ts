@@ -134,7 +134,7 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
     async open(incoming, context) {
       const session = await database.connect(context, context.dryRun ? 'inspect' : 'write');
       // Other shards may be about to write to a table that this one has made.
-      const takeBack = async (): Promise<void> => target.dropIfUnused(context);
+      const takeBack = async (): Promise<void> => (incoming.isShard ? undefined : target.dropIfUnused(context));
       try {
         const destination = await openDestination(session, target, incoming, options, policy, context);
         return { ...destination, close: (finished) => destination.close(finished).finally(takeBack) };
@@ -204,6 +204,7 @@ async function openDestination(
     fields,
     columns: change.columns,
     wasEmpty: start === 'redo' || wasEmpty,
+    created: target.isNew,
     keepsNoBytes: true,
     recall: spent && ((batch) => spent.add(batch, [])),
     openWriter: async ({ instances }) =>

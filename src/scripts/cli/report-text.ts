@@ -48,6 +48,7 @@ function describeTarget(step: string, target: TargetReport, dryRun: boolean): st
           `  ${describeSettings(settings)}`,
         ]
       : []),
+    ...(target.created ? [`${step}: created the table ${target.target}`] : []),
     ...(earlier
       ? [
           `${step}: earlier runs had written ${plural(earlier.written, 'row')} and rejected ${grouped(earlier.rejected)}`,
