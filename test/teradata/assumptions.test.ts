@@ -135,14 +135,34 @@ describe('binds', () => {
 });
 
 describe('batches', () => {
-  it('a failed batch of 16,383 rows and under 1 MB is undone whole, and leaves the transaction', () => {
+  it('a batch of INSERTs with a bad row fails, and a rollback undoes it', () => {
     keyedTable('v VARCHAR(40)');
     direct.connection.autocommit = false;
-    run("INSERT INTO t VALUES (16382, 'first')");
-    const rows = Array.from({ length: 16_383 }, (_, id) => [BigInt(id), 'x'.repeat(25)]);
-    expect(() => batch('INSERT INTO t VALUES (?, ?)', rows)).toThrow(failing(2801));
+    expect(() => batch('INSERT INTO t (id) VALUES (?)', [[1n], [1n], [2n]])).toThrow(failing(2801));
+    direct.connection.rollback();
+    expect(run('SELECT id FROM t')).toEqual([]);
+  });
+
+  it('a request of INSERTs and a SELECT is undone whole, and leaves the transaction', () => {
+    keyedTable('v VARCHAR(40)');
+    direct.connection.autocommit = false;
+    run('INSERT INTO t (id) VALUES (40)');
+    const ids = Array.from({ length: 64 }, (_, id) => BigInt(id));
+    expect(() => run(`${'INSERT INTO t (id) VALUES (?); '.repeat(64)}SELECT 1`, ids)).toThrow(failing(2801));
     direct.connection.commit();
-    expect(run('SELECT v FROM t')).toEqual([['first']]);
+    expect(run('SELECT id FROM t')).toEqual([[40]]);
+  });
+
+  it('a failed batch of 16,383 upserts and under 1 MB is undone whole, and leaves the transaction', () => {
+    keyedTable('v INTEGER, CHECK (v < 16382)');
+    direct.connection.autocommit = false;
+    run('INSERT INTO t VALUES (0, -1)');
+    const rows = Array.from({ length: 16_383 }, (_, id) => Array<bigint>(4).fill(BigInt(id)));
+    expect(() => batch('UPDATE t SET v = ? WHERE id = ? ELSE INSERT INTO t VALUES (?, ?)', rows)).toThrow(
+      failing(5317),
+    );
+    direct.connection.commit();
+    expect(run('SELECT v FROM t')).toEqual([[-1]]);
   });
 
   it('a value that is refused undoes its request, and not the transaction', () => {
@@ -162,13 +182,13 @@ describe('batches', () => {
     expect(run('SELECT id FROM t')).toEqual([[1]]);
   });
 
-  it('a batch has a count for each statement of each row', () => {
+  it('a batch has a count for each row, and a request for each statement', () => {
     keyedTable('v INTEGER');
     run('INSERT INTO t VALUES (1, 0)');
-    const results = batch('UPDATE t SET v = 1 WHERE id = ?; DELETE FROM t WHERE id = ?', [
-      [1n, 7n],
-      [8n, 1n],
-    ]);
+    const results = [
+      ...batch('UPDATE t SET v = 1 WHERE id = ?', [[1n], [8n]]),
+      ...batch('UPDATE t SET v = 2 WHERE id = ?; DELETE FROM t WHERE id = ?', [[7n, 1n]]),
+    ];
     expect(results.map(({ count }) => count)).toEqual([1, 0, 0, 1]);
   });
 
@@ -224,9 +244,18 @@ describe('LOBs', () => {
   });
 
   it('JSON is written as text and read as a CLOB', () => {
-    table('j JSON(100)');
+    table('j JSON(100) CHARACTER SET LATIN');
     run('INSERT INTO t VALUES (1, ?)', ['{"n":  9007199254740993}']);
-    expect(run('SELECT CAST(j AS CLOB) FROM t')).toEqual([['{"n":  9007199254740993}']]);
+    expect(run('SELECT CAST(j AS CLOB CHARACTER SET LATIN) FROM t')).toEqual([['{"n":  9007199254740993}']]);
+  });
+
+  it('CREATEXML takes NULL and a long CLOB, and XMLSERIALIZE gives them back', () => {
+    table('x XML');
+    const text = `<a>${'日'.repeat(70_000)}</a>`;
+    run('INSERT INTO t VALUES (1, CREATEXML(?))', [null]);
+    run(`${as(1, 'CLOB')}INSERT INTO t VALUES (2, CREATEXML(?))`, [text]);
+    const serialized = 'XMLSERIALIZE(CONTENT x AS CLOB CHARACTER SET UNICODE EXCLUDING XMLDECLARATION)';
+    expect(run(`SELECT ${serialized} FROM t ORDER BY id`)).toEqual([[null], [text]]);
   });
 });
 

@@ -129,6 +129,11 @@ describe('Export', () => {
     expect(db.system.requests().filter(({ text }) => text.startsWith('{fn teradata_try_fastexport}'))).toHaveLength(1);
   });
 
+  it('fails if the driver has an error to report after the rows', async () => {
+    db.system.set({ exportErrors: 'A session was lost.' });
+    await expect(exported()).rejects.toThrow('A session was lost');
+  });
+
   it('says when the driver fell back', async () => {
     db.system.set({ bulkSlots: false });
     const report = await exported();

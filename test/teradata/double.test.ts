@@ -12,6 +12,24 @@ beforeEach(async () => {
   ({ run } = direct);
 });
 
+function withSwitches(switches: object): string {
+  db.system.set(switches);
+  return db.url;
+}
+
+it.each([
+  [true, [[1], [2]]],
+  [false, []],
+])('with statement independence set to %s, keeps %j of a batch with a bad row', (statementIndependence, kept) => {
+  const { cursor } = connect(withSwitches({ statementIndependence }));
+  expect(() => cursor.executemany('INSERT INTO t (id) VALUES (?)', [[1n], [1n], [2n]])).toThrow('2801');
+  expect(run('SELECT id FROM t ORDER BY 1')).toEqual(kept);
+});
+
+it('iterates only a single statement', () => {
+  expect(() => direct.cursor.executemany('DELETE FROM t WHERE id = ?; SELECT 1', [[1n], [2n]])).toThrow('single');
+});
+
 it('refuses parameters that are unknown or not strings', () => {
   for (const wrong of [{ port: '1' }, { dbs_port: 1025 }, { tmode: 'ansi' }])
     expect(() => connect(db.url, wrong as never)).toThrow();
@@ -51,6 +69,7 @@ it('undoes the transaction after an error in TERA mode, and allows nothing after
 });
 
 it('applies part of an oversized batch', () => {
+  direct = connect(withSwitches({ statementIndependence: false }));
   const rows = Array.from({ length: 50 }, (_, id) => [BigInt(id % 49), 'x'.repeat(30_000)]);
   expect(() => direct.cursor.executemany('INSERT INTO t (id, c) VALUES (?, ?)', rows)).toThrow('2801');
   expect(run('SELECT COUNT(*) FROM t')).toEqual([['33']]);

@@ -77,6 +77,18 @@ it('tries a wrong password once, and does not show it', async () => {
   expect(logons.map(({ text }) => JSON.parse(text.slice('LOGON'.length)).argv)).toEqual([[]]);
 });
 
+it('logs on with a private key', async () => {
+  await run(from(rowsOf(schema, rows)).to(target(`${db.url}?logmech=bearer&jws_private_key=key.pem`)));
+  await expectEachRowOnce();
+});
+
+it('shows the code of a device logon, apart from the output', async () => {
+  const options = { cwd: project.folder, env: { URL: `${db.url}?logmech=code` } };
+  const { stdout, stderr } = await lobport(['run', project.write('job.ts', JOB), '--json'], options);
+  expect(JSON.parse(stdout)).toMatchObject({ exitCode: 0 });
+  expect(stderr).toContain('enter the code WXYZ');
+});
+
 it('says what to install where there is no driver', async () => {
   const { folder, write } = scratch();
   const { code, stderr } = await lobport(['run', write('job.ts', JOB)], { cwd: folder, env: { URL: db.url } });

@@ -122,6 +122,11 @@ describe('errors', () => {
     ],
   ])('tells %j', (failure, expected) => expect(statementError(failure, 'db')).toMatchObject(expected));
 
+  it('shows only the start of a value that the database quotes', () => {
+    const { message } = statementError(`[Teradata Database] [Error 7548] Bad JSON '${'x'.repeat(300)}' at 9.`, 'db');
+    expect(message).toMatch(/'x{20,60}\.\.\.' at 9/);
+  });
+
   it('tries to connect again only where the network is at fault', () => {
     expect(connectError('dial tcp: connection refused', 'db').retry).toBe('unreachable');
     expect(connectError('[Teradata Database] [Error 8017] Invalid.', 'db').retry).toBeUndefined();

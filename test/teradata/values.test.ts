@@ -92,6 +92,28 @@ describe('LOBs', () => {
 });
 
 describe('types', () => {
+  it('keeps XML of any size, and JSON of either character set', async () => {
+    await db.exec('CREATE TABLE t (id INTEGER, x XML, u JSON(9) CHARACTER SET UNICODE, l JSON(9) CHARACTER SET LATIN)');
+    const rows = [
+      { id: 1, x: '<a>日本</a>', u: '"日本"', l: '"é"' },
+      { id: 2, x: `<a>${'日'.repeat(70_000)}</a>`, u: null, l: null },
+      { id: 3, x: null, u: null, l: null },
+    ];
+    await run(load('id INTEGER, x CLOB(300000), u VARCHAR(20), l VARCHAR(20)', rows));
+    expect(await db.rows('SELECT id, x, u, l FROM t ORDER BY 1')).toEqual(
+      rows.map(({ id, x, u, l }) => [String(id), x, u, l]),
+    );
+    const schema = defineSchema('id INTEGER, x CLOB(300000), u CLOB(20), l CLOB(20)');
+    expect(await collect(Selector({ database, schema, query: 'SELECT * FROM t ORDER BY id' }))).toEqual(rows);
+  });
+
+  it('refuses to load numbers that an identity column would replace', async () => {
+    await db.exec('CREATE TABLE t (n INTEGER GENERATED ALWAYS AS IDENTITY, v INTEGER)');
+    const report = await attempt(load('n INTEGER, v INTEGER', [{ n: 7, v: 1 }]));
+    expect(report.error).toMatchObject({ code: 'VALUE_WOULD_CHANGE', place: { column: 'n' } });
+    expect(await db.rows('SELECT n FROM t')).toEqual([]);
+  });
+
   it('copies a table with its own types, intervals and periods included', async () => {
     const types = [
       ...['CHAR(3) CHARACTER SET LATIN', 'CLOB(9) CHARACTER SET LATIN', 'BYTE(2)', 'NUMBER', 'NUMBER(9,2)', 'JSON(50)'],
@@ -119,6 +141,7 @@ describe('types', () => {
     ['VARCHAR(2) CHARACTER SET UNICODE', '😀 ', 'VALUE_TOO_LONG'],
     ['CLOB', 'a\uFFFF', 'VALUE_WOULD_CHANGE'],
     ['VARCHAR(9) UPPERCASE', 'abc', 'VALUE_WOULD_CHANGE'],
+    ['JSON(9)', '', 'VALUE_WOULD_CHANGE'],
     ['BYTE(4)', 'ab', 'VALUE_WOULD_CHANGE'],
     ['FLOAT', 'NaN', 'VALUE_WOULD_CHANGE'],
     ['NUMBER', `0.${'1'.repeat(39)}`, 'VALUE_WOULD_CHANGE'],
@@ -143,9 +166,8 @@ describe('types', () => {
     await db.exec(
       'CREATE TABLE t (n INTEGER GENERATED ALWAYS AS IDENTITY, i BIGINT, d DATE, x DECIMAL(20,2), b VARBYTE(4))',
     );
-    const row = { n: 7, i: 2n ** 60n + 1n, d: '2024-02-29', x: '123456789012345678.91', b: null };
-    const report = await run(load('n INTEGER, i BIGINT, d DATE, x DECIMAL(20,2), b VARBYTE(4)', [row]));
-    expect(report.findings).toMatchObject([{ code: 'COLUMN_GENERATED' }]);
+    const row = { i: 2n ** 60n + 1n, d: '2024-02-29', x: '123456789012345678.91', b: null };
+    await run(load('i BIGINT, d DATE, x DECIMAL(20,2), b VARBYTE(4)', [row]));
     expect(requests(/INSERT INTO "\w+"\."t"/)).toEqual([
       '{fn teradata_parameter(1, BIGINT)}{fn teradata_parameter(2, INTEGER)}{fn teradata_parameter(4, VARBYTE(4))}' +
         `INSERT INTO "${db.name}"."t" ("i", "d", "x", "b") VALUES (?, CAST(? AS DATE), CAST(? AS DECIMAL(20,2)), ?)`,

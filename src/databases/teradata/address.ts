@@ -4,10 +4,15 @@ import { quoteText } from '../sql-text';
 
 const SSL_MODES = ['DISABLE', 'ALLOW', 'PREFER', 'REQUIRE', 'VERIFY-CA', 'VERIFY-FULL'];
 const SWITCHES = ['encryptdata', 'cop', 'coplast', 'govern'];
-/** Not `log`, whose output can hold secrets, nor `reconnect_*`, since a reconnection loses the transaction. */
+/**
+ * Not `log`, whose output can hold secrets, nor `reconnect_*`, since a reconnection loses the transaction, nor `browser`,
+ * which is a command to run.
+ */
 const PASSED_ON = [
   ...['logmech', 'logdata', 'account', 'sslmode', 'sslca', 'sslcapath', 'sslcipher', 'sslcrc', 'sslprotocol'],
   ...['https_port', 'connect_timeout', 'logon_timeout', 'request_timeout', 'sessions', 'error_table_database'],
+  ...['jws_private_key', 'jws_cert', 'jws_algorithm', 'oidc_clientid', 'oidc_scope', 'oidc_token', 'oidc_sslmode'],
+  'browser_timeout',
   ...SWITCHES,
 ];
 const KNOWN = [...PASSED_ON, 'query_band', 'time_zone'];

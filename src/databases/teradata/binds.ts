@@ -2,6 +2,8 @@
 import type { Batch } from '../../engine/batch';
 import { LobportError, grouped } from '../../errors';
 import { MAX_STRING_BYTES, isBinary, isLob, isSized, type ColumnType } from '../../schema/types';
+import { INTEGER_DATE_BASE } from '../../schema/values/integer-date';
+import { wouldChange } from '../../schema/values/verdict';
 import { joined, type Statement, type StoredColumn, type Table } from '../contract';
 import { quoteName, quoteTable } from '../sql-text';
 import type { Cell } from './driver';
@@ -35,6 +37,8 @@ export function wireType(
 
 /** The cast keeps a comparison of text with a decimal from going by way of FLOAT, and a column's FORMAT out of it. */
 export function markerFor({ type, storedAs }: StoredColumn): string {
+  // A cast to XML takes only 64 KB, and makes a string of the text without parsing it.
+  if (type.kind === 'xml') return 'CREATEXML(?)';
   return ['decimal', 'number', 'date', 'time', 'timestamp'].includes(type.kind) ? `CAST(? AS ${storedAs})` : '?';
 }
 
@@ -82,6 +86,7 @@ export function cellOf(batch: Batch, row: number, field: number, column: StoredC
   if (isBinary(column.type)) return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
   const text = textOf(bytes);
   requireRoom(column, text.length);
+  if (text === '' && column.type.kind === 'json') throw new UnfitValue(wouldChange(text, 'JSON', 'it would become {}'));
   return fromText(text, column.type);
 }
 
@@ -89,5 +94,5 @@ function fromText(text: string, { kind }: ColumnType): Cell {
   if (kind === 'integer') return BigInt(text);
   if (kind === 'float') return Number(text);
   // Teradata's own number for a date, which unlike text is read the same under any FORMAT, by FastLoad too.
-  return kind === 'date' ? BigInt(text.replaceAll('-', '')) - 19_000_000n : text;
+  return kind === 'date' ? BigInt(text.replaceAll('-', '')) - BigInt(INTEGER_DATE_BASE) : text;
 }

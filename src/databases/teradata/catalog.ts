@@ -8,6 +8,8 @@ export interface TeradataTable extends Table {
   readonly hashedBy: readonly string[];
   /** Times and timestamps that read text by a FORMAT of their own. */
   readonly formatted: readonly string[];
+  /** Identity columns that are GENERATED ALWAYS, which put their own number in place of the one given. */
+  readonly renumbered: readonly string[];
 }
 
 const PRIMARY_INDEX = '1';
@@ -55,8 +57,8 @@ export async function describeTable(connection: Connection, given: TableName): P
     const stored = columnFrom(each, letterCase === 'U');
     return {
       name: stored.name,
-      // GENERATED ALWAYS puts its own number in place of the one given.
-      generated: identity === 'GA',
+      // An identity is not computed from the rest of the row, so its incoming values must not be dropped as if it were.
+      generated: false,
       required: stored.notNull && !defaultValue && !identity,
       // Each AMP hands out numbers from its own pool, so they follow no order.
       counts: false,
@@ -78,6 +80,7 @@ export async function describeTable(connection: Connection, given: TableName): P
     orderMatters: dependencies.length > 0,
     cascadesTo: [],
     hashedBy: primaryIndex?.names ?? primaryKey,
+    renumbered: declared.flatMap(([column, , identity]) => (identity === 'GA' ? [column] : [])),
     formatted: facts.flatMap(({ Name, TypeName, Format = '' }) =>
       /^TIME/i.test(TypeName) && !ISO_FORMAT.test(Format) ? [Name] : [],
     ),

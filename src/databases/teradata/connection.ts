@@ -16,10 +16,10 @@ type Call = <Name extends keyof Calls>(
 export class Connection {
   /** How long `call` may take, in milliseconds, before it is taken to be waiting for another instance. */
   patience: number | undefined;
-  private readonly process = DriverProcess.take();
   private isClosed = false;
 
   private constructor(
+    private readonly process: DriverProcess,
     readonly label: string,
     private readonly secrets: readonly string[],
     private readonly signal: AbortSignal,
@@ -32,7 +32,9 @@ export class Connection {
     const secrets = [parameters.password, parameters.logdata]
       .filter(Boolean)
       .flatMap((secret) => [JSON.stringify(secret).slice(1, -1), secret]);
-    const connection = new Connection(address.label, secrets, signal);
+    // For this kind of logon, the driver prints the address and the code that the user must enter.
+    const process = DriverProcess.take(parameters.logmech === 'CODE');
+    const connection = new Connection(process, address.label, secrets, signal);
     try {
       const reply = await connection.askUnlessStopped({ call: 'connect', given: [parameters] });
       if ('failure' in reply) {

@@ -1,13 +1,13 @@
 import type { Database } from '../contract';
 import { parseAddress } from './address';
 import { teradataDialect } from './dialect';
+import { Lessons } from './lessons';
 
 const MIB = 1024 * 1024;
 
 export function teradataDatabase(url: string): Database {
   const address = parseAddress(url);
-  /** Outlasts a step's attempts, so that one that FastLoad lost rows in is followed by one in plain SQL. */
-  const unfitForFastLoad = new Set<string>();
+  const lessons = new Lessons();
   return {
     dialect: teradataDialect,
     label: address.label,
@@ -15,7 +15,7 @@ export function teradataDatabase(url: string): Database {
     defaults: { instances: 1, batchRows: 10_000, batchBytes: 4 * MIB, commitRows: 20_000, commitBytes: 32 * MIB },
     mostWriters: Infinity,
     bulkLoadsAlone: true,
-    connect: async (context) => (await import('./session')).TeradataSession.open(address, context, unfitForFastLoad),
+    connect: async (context) => (await import('./session')).TeradataSession.open(address, context, lessons),
     read: async (...request) => (await import('./reader')).read(address, ...request),
   };
 }

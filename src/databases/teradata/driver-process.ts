@@ -4,6 +4,7 @@ import type { Reply, Request } from './driver';
 
 /** The built script, from the built module and from its source alike. */
 const SCRIPT = resolve(__dirname, '../../../dist/databases/teradata/child.js');
+const STANDARD_ERROR = 2;
 const IDLE_MILLISECONDS = 3000;
 /** A process that has done this much is not used again, so that what the driver leaks is given back. */
 const MOST_CALLS = 2000;
@@ -19,22 +20,24 @@ export class DriverProcess {
   private ending?: Reply;
   private calls = 0;
 
-  private constructor() {
-    // What the driver prints can hold secrets and rows, so it goes nowhere.
+  private constructor(private readonly showsOutput: boolean) {
+    // What the driver prints can hold secrets and rows, so as a rule it goes nowhere.
     this.child = fork(SCRIPT, {
       cwd: this.folder,
       env: process.env,
       execArgv: [],
       serialization: 'advanced',
-      stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+      stdio: ['ignore', showsOutput ? STANDARD_ERROR : 'ignore', 'ignore', 'ipc'],
     });
     this.child.on('message', (reply: Reply) => this.waiting?.(reply));
     this.child.on('error', (error) => this.end(error.message));
     this.child.on('exit', (code, signal) => this.end(`The driver's process ended (${signal ?? code})`));
   }
 
-  static take(): DriverProcess {
-    const found = [...idle.keys()].find(({ folder }) => folder === process.cwd()) ?? new DriverProcess();
+  /** With `showsOutput`, the driver's standard output goes to our standard error, since our own output may be rows. */
+  static take(showsOutput: boolean): DriverProcess {
+    const suits = (each: DriverProcess): boolean => each.folder === process.cwd() && each.showsOutput === showsOutput;
+    const found = [...idle.keys()].find(suits) ?? new DriverProcess(showsOutput);
     found.leavePool();
     return found;
   }

@@ -15,14 +15,17 @@ const CONDITIONS: Readonly<Partial<Record<Condition, readonly number[]>>> = {
   'already-exists': [3803],
   denied: [3523, 3524, 5315],
 };
-/** Deadlock, a lock that was not waited for, and no free session. */
-const CONTENTION = [2631, 7423, 8024];
+export const TOO_MANY_ROW_LOCKS = '9128';
+/** Deadlock, a lock that was not waited for, no free session, and too many locks, for which one instance locks the table. */
+const CONTENTION = [2631, 7423, 8024, Number(TOO_MANY_ROW_LOCKS)];
 const TRANSIENT = [2639, 2641, 2834, 2835, 3110, 3111, 3120, 3127, 3178, 3598, 3603];
 /** The database restarted, so the session's transaction is gone or in doubt. */
 const RESTARTS = [2825, 2826, 2827, 2828, 3897, 8018];
 const NO_ROOM = [2644, 2646];
 const BEING_LOADED = 2652;
 const LONGEST_MESSAGE = 500;
+/** A quoted value, whose first 40 characters are enough to know it by. An apostrophe within a word opens none. */
+const LONG_VALUE = /(?<!\w)('[^']{40})[^']+/g;
 
 /** Only the database's own number counts: the driver has numbers of its own, and a message may quote others. */
 function numberIn(failure: string): number | undefined {
@@ -30,11 +33,11 @@ function numberIn(failure: string): number | undefined {
   return found ? Number(found[1]) : undefined;
 }
 
-/** The driver's text without its stack traces and tags. */
+/** The driver's text without its stack traces and tags, and with only the start of any value that it quotes. */
 export function gist(failure: string): string {
   const lines = failure.split('\n').filter((line) => !/^\s+at /.test(line));
   const text = lines.join(' ').replace(/\[(Version [^\]]*|Session \d+|Teradata Database|Teradata SQL Driver)\]/g, '');
-  return text.replace(/\s+/g, ' ').trim().slice(0, LONGEST_MESSAGE).replace(/\.?$/, '.');
+  return text.replace(/\s+/g, ' ').replace(LONG_VALUE, '$1...').trim().slice(0, LONGEST_MESSAGE).replace(/\.?$/, '.');
 }
 
 function retryFor(number: number): Retry | undefined {
@@ -57,6 +60,8 @@ export function statementError(failure: string, label: string): DatabaseError {
   if (condition === 'bad-row') problem = refusedRow(message, DUPLICATES.includes(number));
   else if (NO_ROOM.includes(number)) {
     problem = { code: 'DISK_FULL', message, remedy: 'Get more permanent or spool space, and run again.' };
+  } else if (options.vendorCode === TOO_MANY_ROW_LOCKS) {
+    problem = { ...problem, remedy: 'Write fewer rows in a transaction, or have MaxRowHashBlocksPercent raised.' };
   } else if (number === BEING_LOADED) {
     const remedy =
       'If no load is running, one was abandoned. To release the table, DROP it and the two tables named like it with ' +

@@ -1,6 +1,6 @@
 import type { Batch } from '../../engine/batch';
 import type { Reading, StepContext } from '../../engine/contracts';
-import { note } from '../../errors';
+import { LobportError, note } from '../../errors';
 import { namesOf } from '../../schema/names';
 import { isLob, type Column, type Schema } from '../../schema/types';
 import { DatabaseError, type ReadOptions, type Selection, type TableSelection } from '../contract';
@@ -17,6 +17,7 @@ import { hashSlice, routeOf, selectFrom, selectList, type Route } from './select
 
 /** FastExport refuses a SELECT that goes to one AMP by its index. */
 const SINGLE_AMP_SELECT = '3695';
+const FASTEXPORT = '{fn teradata_try_fastexport}';
 
 interface Source {
   readonly columns: readonly Column[];
@@ -110,11 +111,16 @@ async function* readSplit(
   const facts = isExported ? [] : await connection.call('open', query, routes.includes('located'));
   const spool = (): ReturnType<StepContext['temp']['spool']> => context.temp.spool(options.spoolRoot);
   yield* fetchBatches(connection, { schema, routes, facts, source: options.label, spool });
+  // The driver keeps some failures of a FastExport for whoever asks, and does not throw them.
+  const errors = isExported && (await connection.call('ask', `{fn teradata_get_errors}${FASTEXPORT}${query}`));
+  if (!errors) return;
+  const message = `FastExport reports an error, so rows may be missing: ${gist(errors)}`;
+  throw new LobportError({ code: 'BULK_LOST_ROWS', message, remedy: 'Read the rows with Selector.' });
 }
 
 /** True if the query is running, by FastExport or by the driver's own fallback. */
 async function startFastExport(connection: Connection, query: string, context: StepContext): Promise<boolean> {
-  const sql = `{fn teradata_try_fastexport}${query}`;
+  const sql = FASTEXPORT + query;
   try {
     await connection.call('open', sql, false);
   } catch (error) {

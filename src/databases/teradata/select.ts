@@ -1,5 +1,6 @@
 // The SQL that reads rows. A LOB is selected three ways at once: its length, its value if that is short, and a
 // locator. So short values come with their rows, and no value of any size is ever fetched whole unmeasured.
+import { teradataClob } from '../../schema/casts/sql';
 import { indexOfName } from '../../schema/names';
 import { MAX_STRING_BYTES, isBinary, isLob, type Column } from '../../schema/types';
 import { is, isName, nameOf, outermost, quoteName, tokenize, type Token } from '../sql-text';
@@ -23,11 +24,11 @@ export function routeOf({ type }: Column, bulk: boolean): Route {
 
 export function selectList(columns: readonly Column[], routes: readonly Route[], names: readonly string[]): string {
   const share = Math.floor(SHORT_VALUE_BYTES / routes.filter((route) => route === 'located').length);
-  const items = columns.map(({ type }, at) => {
+  const items = columns.map((column, at) => {
     if (routes[at] === 'plain') return names[at];
     if (routes[at] === 'measured') return `${names[at]}, ${lengthOf(names[at], false)}`;
-    const binary = isBinary(type);
-    const lob = binary || type.kind === 'clob' ? names[at] : `CAST(${names[at]} AS CLOB)`;
+    const binary = isBinary(column.type);
+    const lob = binary ? names[at] : teradataClob(names[at], column);
     const length = lengthOf(lob, binary);
     const most = Math.floor(Math.min(MAX_STRING_BYTES, share) / (binary ? 1 : BYTES_PER_UNIT));
     const short = `CAST(${lob} AS ${binary ? 'VARBYTE' : 'VARCHAR'}(${most}))`;

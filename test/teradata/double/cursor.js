@@ -77,7 +77,7 @@ class Cursor {
     this.#session.isCancelled = false;
     await Promise.resolve();
     if (!this.#session.isCancelled) return this.executemany(sql, rows);
-    this.#session.store.undoTo(0);
+    this.#session.store.rollback();
     return fail(3110, 'The transaction was aborted by the user.');
   }
 
@@ -130,7 +130,7 @@ class Cursor {
 
   #nativeSql(whole, escapes) {
     if (escapes.provide === 'transaction_mode') return this.#session.ansi ? 'ANSI' : 'TERA';
-    if ('amp_count' in escapes) return '4';
+    if ('amp_count' in escapes) return String(this.#session.switches.amps);
     const report = this.#session.reports.get(whole.replace(/^(\{.*?\}){2}/, '')) ?? {};
     if ('logon_sequence_number' in escapes) return report.isBulk ? '1001' : '';
     return ('get_errors' in escapes ? report.errors : report.warnings) ?? '';

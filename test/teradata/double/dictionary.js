@@ -35,7 +35,7 @@ function dictionaryView(name, tables) {
   const rows = stored.flatMap((table) => rowsOf(table).map((row) => [table.database, table.name, ...row]));
   const columns = `DatabaseName TableName ${names}`
     .split(' ')
-    .map((name) => ({ name, type: { name: 'VARCHAR', size: 128 } }));
+    .map((name) => ({ name, type: { name: 'VARCHAR', size: 128, caseBlind: true } }));
   return { columns, rows: new Map(rows.entries()), lookups: [] };
 }
 

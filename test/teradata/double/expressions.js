@@ -84,6 +84,7 @@ const OPERATIONS = {
     type: firstType(args),
     get: (env) => args.reduce((found, { get }) => found ?? get(env), null),
   }),
+  CREATEXML: (a) => strict({ name: 'XML', size: MAX_LOB }, [a], (text) => text),
   BYTES: measuring(isBytes, (value) => value.length),
   CHARACTER_LENGTH: measuring(
     (type) => isText(type) && !['JSON', 'XML'].includes(type.name),
@@ -134,8 +135,13 @@ function compile(node, scope) {
   if (node.op === 'DATABASE') return constant({ name: 'VARCHAR', size: 128 }, scope.session.database);
   const args = node.args.map((each) => compile(each, scope));
   if (!node.cast) return (OPERATIONS[node.op] ?? fail(3706, `Syntax error: there is no function ${node.op}.`))(...args);
-  const [{ type: from, get }] = args;
-  const type = { ...node.cast, latin: node.cast.latin ?? from.latin };
+  const [{ type: given, get }] = args;
+  const from = node.serializes ? { name: 'CLOB', latin: true } : given;
+  // A CLOB that is made of JSON or XML has the user's default character set, unless the cast names one.
+  const isDefaulted = node.cast.name === 'CLOB' && ['JSON', 'XML'].includes(from.name);
+  const type = { ...node.cast, latin: node.cast.latin ?? (isDefaulted || from.latin) };
+  if (isText(type) && ['JSON', 'XML'].includes(from.name) && Boolean(type.latin) !== Boolean(from.latin))
+    fail(3532, `${from.name} cannot be cast to text of that character set.`);
   return { type, get: (env) => convert(get(env), from, type, { ansi: scope.session.ansi, isCast: true }) };
 }
 

@@ -36,6 +36,13 @@ function primary(t) {
   if (t.take('DATE')) return { cast: { name: 'DATE', format: 'YYYY-MM-DD' }, args: [{ string: t.next('string') }] };
   if (key === '(') return t.inside(() => expression(t));
   if (t.take('CAST')) return t.inside(() => ({ args: [expression(t)], cast: t.need('AS') && readType(t) }));
+  if (t.take('XMLSERIALIZE')) {
+    return t.inside(() => {
+      const node = { args: [t.need('CONTENT', 'DOCUMENT') && expression(t)], cast: t.need('AS') && readType(t) };
+      t.take('EXCLUDING XMLDECLARATION');
+      return { ...node, serializes: true };
+    });
+  }
   if (t.take('CASE')) {
     const args = [];
     while (t.take('WHEN')) args.push(expression(t), t.need('THEN') && expression(t));

@@ -7,8 +7,9 @@ const { Store } = require('./store');
 const { isLob } = require('./types');
 const { parameterTypes, received } = require('./wire');
 
-/** A deadlock, a cancel and an abort by a workload rule undo the transaction in ANSI mode too. */
-const ABORTS = [2631, 3110, 3156];
+/** A deadlock, a cancel, an abort by a workload rule and too many locks undo the transaction in ANSI mode too. */
+const ABORTS = [2631, 3110, 3156, 9128];
+const MOST_PARAMETERS = 2536;
 
 class Session {
   autocommit = true;
@@ -19,7 +20,7 @@ class Session {
   #load;
 
   constructor(system, switches, { tmode, database, user, teradata_values }) {
-    Object.assign(this, { system, switches, store: new Store(system), database: database ?? user });
+    Object.assign(this, { system, switches, store: new Store(system, switches), database: database ?? user });
     this.ansi = tmode === 'ANSI';
     this.exactValues = teradata_values === 'false';
   }
@@ -46,8 +47,11 @@ class Session {
       if (this.autocommit) this.#end(true);
     } catch (error) {
       const isDdl = /^(CREATE|DROP)/i.test(text);
-      if (this.ansi && !ABORTS.includes(error.number) && !isDdl) this.store.undoTo(start);
-      else this.#end(false);
+      if (!error.spares) {
+        if (this.ansi && !ABORTS.includes(error.number) && !isDdl) this.store.undoTo(start);
+        else this.#end(false);
+      }
+      if (this.autocommit) this.#end(true);
       throw error;
     }
     if (effect === 'lose-after') throw lose();
@@ -57,7 +61,7 @@ class Session {
   #end(commits) {
     this.#afterDdl = false;
     if (commits) this.store.commit();
-    else this.store.undoTo(0);
+    else this.store.rollback();
   }
 
   endTransaction(commits) {
@@ -72,6 +76,8 @@ class Session {
   /** Returns `{ columns, rows, count }` for each statement and row of parameters. `whole` has the escapes too. */
   execute(whole, sql, escapes, rows) {
     const { statements, markers } = parseRequest(sql);
+    if (markers > MOST_PARAMETERS) fail(5793, 'The maximum number of parameters is exceeded.');
+    if (rows.length > 1 && statements.length > 1) fail(3706, 'An iterated request must be a single DML statement.');
     const typesOf = (some) => parameterTypes(some, markers, escapes.parameters);
     const fastload = escapes.require_fastload ?? escapes.try_fastload;
     if (fastload !== undefined) {
@@ -90,18 +96,36 @@ class Session {
         if (escapes.rpo) return prepared.map(({ columns }) => ({ columns, rows: [], count: 0 }));
         if ('try_fastexport' in escapes || 'require_fastexport' in escapes)
           this.#fastexport(whole, prepared[0], 'require_fastexport' in escapes);
-        const results = some.flatMap((row) => {
+        const runs = some.flatMap((row) => {
           const values = row.map((value, at) => received(value, types[at], this));
-          return prepared.map(({ columns, run }) => {
+          return prepared.map(({ columns, run }) => () => {
             const result = run(values);
             return columns ? { columns, rows: result, count: result.length } : { count: result };
           });
         });
+        const areIndependent =
+          this.switches.statementIndependence && runs.length > 1 && statements.every(({ kind }) => kind === 'insert');
+        const results = areIndependent ? this.#independently(runs) : runs.map((run) => run());
         this.#afterDdl = Boolean(statements[0].isDdl);
         return results;
       }),
     );
     return this.switches.countsEachRow || results[0].columns ? results : results.slice(0, statements.length);
+  }
+
+  /** Runs every INSERT and keeps those that succeed. The error does not say which failed, since its text is not documented. */
+  #independently(runs) {
+    let failure;
+    const results = runs.map((run) => {
+      try {
+        return run();
+      } catch (error) {
+        if (ABORTS.includes(error.number)) throw error;
+        return void (failure ??= error);
+      }
+    });
+    if (failure) throw Object.assign(failure, { spares: true });
+    return results;
   }
 
   /** The driver makes several requests of a batch that is too large, or that has deferred values. */
@@ -149,7 +173,8 @@ class Session {
         : 'no slot is free';
     if (obstacle && isRequired) throw driverError(`Cannot use FastExport because ${obstacle}.`);
     if (!obstacle && isSingleAmp) fail(3695, 'A Single AMP Select statement has been issued in FastExport.');
-    this.report(whole, { warnings: obstacle && `Cannot use FastExport because ${obstacle}.`, isBulk: !obstacle });
+    const warnings = obstacle && `Cannot use FastExport because ${obstacle}.`;
+    this.report(whole, { warnings, errors: this.switches.exportErrors, isBulk: !obstacle });
   }
 }
 

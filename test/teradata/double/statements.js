@@ -133,7 +133,12 @@ function insert({ table: name, names, values: given }, scope) {
   return {
     table,
     rowOf,
-    run: (values) => (store.change({ key: table.key, id: store.newId(), row: rowOf(values) }), 1),
+    run(values) {
+      const row = rowOf(values);
+      store.lockRow(table, row);
+      store.change({ key: table.key, id: store.newId(), row });
+      return 1;
+    },
   };
 }
 
@@ -143,15 +148,19 @@ function update({ table: name, sets, where, otherwise }, scope) {
   const assign = sets && assigner(table, sets, scope);
   const inserting = otherwise && insert(otherwise, scope);
   const indexed = table.indexes.find(({ number }) => number === 1)?.positions ?? [];
-  if (
-    inserting &&
-    (!isByPrimaryIndex(table, where) || sets.some((set) => indexed.includes(positionOf(table.columns, set.name))))
-  ) {
-    fail(5565, 'The UPDATE specified in the UPSERT statement is a complex update.');
-  }
+  const isSingleAmp = isByPrimaryIndex(table, where);
+  if (inserting && !isSingleAmp) fail(5562, 'The UPDATE part of the UPSERT statement is not a single-AMP operation.');
+  // The manuals forbid this without giving its number, so the adapter must not depend on one.
+  if (inserting && sets.some((set) => indexed.includes(positionOf(table.columns, set.name))))
+    fail(9999, 'The UPDATE part of the UPSERT statement changes the primary index.');
+  const { store } = scope.session;
   const run = (values) => {
     const found = find(values);
-    for (const [id, row] of found) scope.session.store.change({ key: table.key, id, row: assign?.(row, values) });
+    if (!isSingleAmp) store.lockTable(table);
+    for (const [id, row] of found) {
+      store.lockRow(table, row);
+      store.change({ key: table.key, id, row: assign?.(row, values) });
+    }
     return found.length || (inserting?.run(values) ?? 0);
   };
   return { run };
@@ -162,7 +171,7 @@ function create(given, { session }) {
   if (session.store.tables.has(key)) fail(3803, `Table '${given.table.name}' already exists.`);
   const columns = given.columns.map((column) => ({
     ...column,
-    type: { ...column.type, latin: isText(column.type) && (column.type.latin ?? true) },
+    type: { ...column.type, latin: isText(column.type) && column.type.name !== 'XML' && (column.type.latin ?? true) },
   }));
   const declared = [...given.indexes];
   const primary = given.noPrimaryIndex
@@ -215,7 +224,10 @@ const PREPARE = {
       return 0;
     },
   }),
-  lock: ({ table }, { session }) => tableFor(table, session) && { run: () => 0 },
+  lock({ table: name }, { session }) {
+    const table = tableFor(name, session);
+    return { run: () => (session.store.lockTable(table), 0) };
+  },
   set: ({ passThrough }, { session }) => ({ run: () => ((session.passThrough ||= passThrough), 0) }),
 };
 

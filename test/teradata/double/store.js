@@ -1,7 +1,7 @@
 // One session's view of the tables: every commit so far, with its own open transaction on top.
 const { randomUUID } = require('node:crypto');
 const { fail } = require('./errors');
-const { keyOf } = require('./types');
+const { hashOf, keyOf } = require('./types');
 
 const keyIn = (row, positions) => positions.map((at) => keyOf(row[at])).join('\n');
 
@@ -13,8 +13,36 @@ class Store {
   #prefix = randomUUID().slice(0, 8);
   #ids = 0;
 
-  constructor(system) {
-    this.system = system;
+  #lockedTables = new Set();
+  /** The row hashes that the transaction has locked, for each AMP. */
+  #lockedRows = [];
+
+  constructor(system, switches) {
+    Object.assign(this, { system, switches });
+  }
+
+  lockTable({ key }) {
+    this.#lockedTables.add(key);
+  }
+
+  /** A row's lock is that of its primary index's hash. A lock on the whole table makes it needless. */
+  lockRow({ key, indexes, volatile }, row) {
+    const index = indexes.find(({ number }) => number === 1);
+    if (!index || volatile || this.#lockedTables.has(key)) return;
+    const hash = hashOf(index.positions.map((at) => row[at])).reduce((number, byte) => number * 256 + byte);
+    const locks = (this.#lockedRows[hash % this.switches.amps] ??= new Set()).add(key + hash);
+    if (locks.size > this.switches.rowLocksPerAmp)
+      fail(9128, 'The transaction exceeded the maximum number of rowhash locks allowed.');
+  }
+
+  rollback() {
+    this.undoTo(0);
+    this.#unlock();
+  }
+
+  #unlock() {
+    this.#lockedTables.clear();
+    this.#lockedRows = [];
   }
 
   newId() {
@@ -34,7 +62,10 @@ class Store {
     }
   }
 
-  /** There are no locks to wait on. Of two transactions that touch one row or key, the later is a deadlock's victim. */
+  /**
+   * Nothing waits for a lock. Of two transactions that touch one row or key, or of which one has locked a table that the
+   * other writes to, the one that commits later is a deadlock's victim.
+   */
   catchUp() {
     const commits = this.system.commitsAfter(this.#seen);
     if (commits.length === 0) return;
@@ -45,13 +76,15 @@ class Store {
       this.#seen = number;
     }
     try {
+      if (commits.some(({ changes }) => changes.some(({ key }) => this.#lockedTables.has(key))))
+        throw new Error('a conflict');
       for (const { change, before } of mine) {
         const table = this.tables.get(change.key);
         if (('id' in change ? table.rows.get(change.id) : table) !== before) throw new Error('a conflict');
         this.change(change);
       }
     } catch {
-      this.undoTo(0);
+      this.rollback();
       fail(2631, 'Transaction ABORTed due to deadlock.');
     }
   }
@@ -65,6 +98,7 @@ class Store {
       });
     }
     this.pending = [];
+    this.#unlock();
     for (const [key, { volatile, preserves, rows }] of this.tables) {
       if (volatile && !preserves) for (const id of [...rows.keys()]) this.#apply({ key, id });
     }

@@ -107,6 +107,13 @@ function convert(value, from, to, how) {
     if (to.name !== 'BYTE') return value.subarray(0, to.size);
     return Uint8Array.from({ length: to.size }, (_, at) => value[at] ?? 0);
   }
+  // A cast makes one string of text, markup and all, and gives only the characters of a document.
+  if (to.name === 'XML' && from.name !== 'XML') {
+    if (Buffer.byteLength(value) > 65_536) fail(9134, 'Only a value of up to 64 KB can be cast to XML.');
+    return value.replaceAll('<', '&lt;');
+  }
+  if (from.name === 'XML' && to.name !== 'XML') return convert(value.replace(/<.*?>/g, ''), { name: 'CLOB' }, to, how);
+  if (to.name === 'JSON' && value === '') return '{}';
   if (isText(to)) {
     const text = to.uppercase ? String(value).toUpperCase() : String(value);
     if (to.latin && /[^\0-\xff€]/.test(text)) fail(6706, 'The string contains an untranslatable character.');
@@ -138,7 +145,7 @@ function compare(a, aType, b, bType) {
   else if (isExact(aType) && isExact(bType)) pair = [scaled(a, 130), scaled(b, 130)];
   // Text meets a number by way of FLOAT.
   else if (isNumeric(aType) || isNumeric(bType)) pair = [Number(a), Number(b)];
-  else if (aType.caseBlind || bType.caseBlind) pair = pair.map((text) => text.toUpperCase());
+  else if (aType.caseBlind && bType.caseBlind) pair = pair.map((text) => text.toUpperCase());
   return pair[0] < pair[1] ? -1 : pair[0] > pair[1] ? 1 : 0;
 }
 
