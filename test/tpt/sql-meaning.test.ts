@@ -82,6 +82,7 @@ describeEachDatabase((kind) => {
     // A run across midnight moves the row of yesterday out, so that row is not asked for.
     ['SEL id FROM recent WHERE d >= CURRENT_DATE - 1 AND id <> 1', '0'],
     ['SEL id FROM recent WHERE d < DATE - 2 AND id <> 1', '3'],
+    ['SEL COUNT(*) AS x FROM recent WHERE d BETWEEN ADD_MONTHS(DATE, -1) AND DATE AND DATE - d < 9', '3'],
     ['SEL TOP 1 id FROM t ORDER BY e', '2'],
     ['SEL TOP 1 id FROM t ORDER BY e DESC, id', '1'],
     ['SEL SUM(id) OVER (ORDER BY id) AS x FROM t', '3 3'],

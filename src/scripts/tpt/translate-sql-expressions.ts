@@ -154,13 +154,19 @@ class ExpressionReader {
     if (kind && draft.tokens[to]?.kind === 'string') return { from, to: to + 1, kind };
     if (draft.is(to, '(')) return this.call(from);
     if (draft.is(from, 'CURRENT_DATE', 'CURRENT_TIMESTAMP')) return { from, to, kind: kind as Kind };
-    if (draft.is(from, 'DATE') && (draft.is(to, '+', '-') || draft.is(from - 1, ...COMPARATORS))) {
-      return rewritten(draft, { from, to }, 'CURRENT_DATE', 'date');
-    }
+    if (this.isToday(from)) return rewritten(draft, { from, to }, 'CURRENT_DATE', 'date');
     while (draft.is(to, '.') && isName(draft.tokens[to + 1])) to += 2;
     if (!draft.is(to, '(')) return { from, to, kind: 'unknown', isColumn: true };
     this.list(to);
     return { from, to: draft.next(to), kind: 'unknown' };
+  }
+
+  /** A bare DATE is today's date where only a value can stand. Elsewhere it may be a type or a name. */
+  private isToday(at: number): boolean {
+    const { draft } = this;
+    const endsRange = draft.is(at - 1, 'AND') && !draft.is(at + 1, ...COMPARATORS, 'BETWEEN', 'IN', 'IS', 'NOT');
+    const followsOperator = draft.is(at - 1, ...COMPARATORS, 'BETWEEN', '+', '-') || draft.is(at - 2, 'ADD_MONTHS');
+    return draft.is(at, 'DATE') && (endsRange || followsOperator || draft.is(at + 1, '+', '-'));
   }
 
   private call(from: number): Operand {
