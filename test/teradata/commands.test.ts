@@ -44,7 +44,7 @@ it('fails where a value has outgrown its cast', async () => {
     from(Export({ database, query, schema })).to(Load({ database, table: 'twin', create: true })),
   );
   expect(report).toMatchObject({ exitCode: 12, error: { code: 'VALUE_TOO_LONG' } });
-  expect(await db.rows('SELECT id FROM twin')).toEqual([]);
+  expect(await db.tables()).not.toContain('twin');
 });
 
 it('runs a TPT script, logging on by its attributes', async () => {

@@ -55,7 +55,7 @@ describe('LOBs', () => {
     db.system.set({ spoilsLobs: true });
     const report = await attempt(load(columns, [{ id: 1, v }]));
     expect(report).toMatchObject({ exitCode: 12, error: { code: 'LOB_LENGTH_DIFFERS' } });
-    expect(await db.rows('SELECT id FROM t')).toEqual([]);
+    expect(await db.tables()).not.toContain('t');
   });
 
   it('names the row whose file has shrunk', async () => {
