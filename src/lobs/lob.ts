@@ -14,8 +14,10 @@ import { LobportError, codeOf, grouped, messageOf } from '../errors';
 import type { LobValue } from '../schema/types';
 
 const CHUNK_BYTES = 512 * 1024;
+/** One time can come out this differently when it is worked out from nanoseconds in two ways. */
+const TIME_ROUNDING_MS = 0.001;
 
-/** A LOB's file cannot be read, or no longer has the length that was recorded. It costs its row, not the job. */
+/** A LOB's file cannot be read, or has changed since its handle was made. It costs its row, not the job. */
 export class LobFileError extends LobportError {
   constructor(
     readonly lob: Lob,
@@ -27,7 +29,7 @@ export class LobFileError extends LobportError {
 
 /**
  * A large object, held in memory or in a file. It can be read any number of times, and each reading of a file checks
- * the length again. Reads are synchronous, which for small cached files is several times faster than the thread pool.
+ * that it has not changed. Reads are synchronous, which for small cached files is several times faster than the thread pool.
  */
 export class Lob implements LobValue {
   private users = 1;
@@ -89,9 +91,10 @@ export class Lob implements LobValue {
       for (let at = 0; at < this.length; at += CHUNK_BYTES) {
         const size = Math.min(CHUNK_BYTES, this.length - at);
         this.read(fd, chunk, 0, size);
+        this.requireUnchanged(fd);
         yield chunk.subarray(0, size);
       }
-      this.checkLength(fd);
+      if (this.length === 0) this.requireUnchanged(fd);
     } finally {
       closeSync(fd);
     }
@@ -103,7 +106,7 @@ export class Lob implements LobValue {
     const fd = this.open();
     try {
       this.read(fd, target, offset, this.length);
-      this.checkLength(fd);
+      this.requireUnchanged(fd);
     } finally {
       closeSync(fd);
     }
@@ -148,8 +151,13 @@ export class Lob implements LobValue {
     }
   }
 
-  private checkLength(fd: number): void {
-    if (fstatSync(fd).size !== this.length) throw this.changed();
+  /** A write sets a file's time before it changes any byte, so what was read before this passes is of one version. */
+  private requireUnchanged(fd: number): void {
+    const { size, mtimeMs } = fstatSync(fd);
+    if (size !== this.length) throw this.changed();
+    if (this.modified !== undefined && Math.abs(mtimeMs - this.modified) > TIME_ROUNDING_MS) {
+      throw new LobFileError(this, `The LOB file ${this.path} was written to after its row was read.`);
+    }
   }
 
   private changed(): LobFileError {

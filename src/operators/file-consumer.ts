@@ -80,8 +80,9 @@ export function fileTarget(path: string, format: WrittenFormat, options: Options
     location: { store: resolve(path) },
     maxRejects: options.maxRejects,
     idempotent: !appends,
+    onlyAdds: appends,
     check: (schema) => format.check?.(schema) ?? [],
-    log: () => (isStream(path) ? undefined : publicationLog(path)),
+    log: () => (isStream(path) ? undefined : publicationLog(path, appends)),
     open: (incoming, context) => openFile(path, format, options, incoming, context),
   };
 }
@@ -102,7 +103,8 @@ async function openFile(
       'Set `lobDirectoryPath`, or make them inline.',
     );
   }
-  if (!isStream(path) && existsSync(path) && (options.mode === 'new' || statSync(path).isDirectory())) {
+  const mustBeNew = options.mode === 'new' && incoming.start !== 'redo';
+  if (!isStream(path) && existsSync(path) && (mustBeNew || statSync(path).isDirectory())) {
     const remedy = 'Choose another name, or say what to do with it: --mode replace or append (`mode` in a job).';
     throw new UsageError({ code: 'FILE_EXISTS', message: `${path} exists already.`, remedy });
   }

@@ -60,6 +60,11 @@ const DELIMITED_ONLY: Partial<Options> = {
   quoteEscape: undefined,
   escape: undefined,
   nullText: '',
+  crEndsLine: false,
+  skipInitialSpace: false,
+  escapeSequences: undefined,
+  skipEmptyRows: false,
+  skipUnderline: false,
   requireQuotes: false,
   nullColumns: true,
   trimColumns: 'none',
@@ -96,6 +101,12 @@ function dialectOf(options: Options): DelimitedDialect & ReadingRules {
   if (conflict) throw invalidOption(conflict, 'Choose marks that cannot be taken for each other.');
   if (dialect.requireQuotes && dialect.quoting === 'none') {
     throw invalidOption("`requireQuotes` cannot go with `quoting: 'none'`.", 'Leave one of them out.');
+  }
+  if (dialect.escapeSequences && dialect.escape === undefined && dialect.quoteEscape === undefined) {
+    throw invalidOption('`escapeSequences` needs an escape.', 'Set `escape`, `quoteEscape` or both.');
+  }
+  if (dialect.skipInitialSpace && dialect.delimiter.startsWith(' ')) {
+    throw invalidOption('`skipInitialSpace` would skip delimiters that start with a space.', 'Leave it out.');
   }
   if (dialect.nullColumns === false && dialect.nullText !== '') {
     throw invalidOption(

@@ -5,6 +5,7 @@ import type { Batch } from '../engine/batch';
 import type { Producer, Reading, StepContext } from '../engine/contracts';
 import { digestOf } from '../engine/step-state';
 import { invalidOption, notFound } from '../errors';
+import { ESCAPE_SEQUENCES } from '../formats/delimited/escape-sequences';
 import { encodingName } from '../formats/files/encodings';
 import { InputWindow, STANDARD_STREAM, matchFiles, openBytes, openText } from '../formats/files/input';
 import { lobOpener } from '../formats/files/locators';
@@ -37,6 +38,14 @@ export const fileProducerOptions = fileOptions
       .string()
       .optional()
       .describe("A column of `schema` that has no field, and takes the data file's path."),
+    crEndsLine: z.boolean().default(false).describe('A lone CR outside quotes ends a record, as LF and CRLF do.'),
+    skipInitialSpace: z.boolean().default(false).describe('Spaces after a delimiter are no part of the next field.'),
+    escapeSequences: z
+      .enum(ESCAPE_SEQUENCES)
+      .optional()
+      .describe('After `escape` or `quoteEscape`, reads `n` as a line feed and so on, as that database writes them.'),
+    skipEmptyRows: z.boolean().default(false).describe('Passes over records of only delimiters, with a count.'),
+    skipUnderline: z.boolean().default(false).describe('Passes over a line of dashes right under the header.'),
     requireQuotes: z.boolean().default(false).describe('A field that is neither quoted nor NULL makes a bad row.'),
     nullColumns: z
       .boolean()
@@ -84,9 +93,9 @@ export function fileProducer<R = Row>(given: FileProducerOptions<R>): Producer<R
     const path = pathOf(options);
     const format = formatFor(options);
     const { schema, fileNameColumn, recordErrorFileName } = options;
-    if (recordErrorFileName !== undefined && !format.isText) {
+    if (recordErrorFileName !== undefined && (!format.isText || options.crEndsLine)) {
       throw invalidOption(
-        'Only a text format can have a record error file.',
+        'Only a text format with LF or CRLF line ends can have a record error file.',
         'Leave it out: bad rows go to the folder of rejects.',
       );
     }

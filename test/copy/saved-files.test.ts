@@ -29,12 +29,27 @@ describe.each([
     ['a BOM and CRLF', `\uFEFF${CLEAN.replaceAll('\n', '\r\n')}`],
     ['semicolons', semicolons],
     ['tabs', CLEAN.replaceAll(',', '\t')],
-    ['a space after each comma', CLEAN.replaceAll(',', ', '), { trim: true }],
+    ['a space after each comma', CLEAN.replaceAll(',', ', ').replace('Bo', '"Bo"')],
+    ['lone carriage returns', CLEAN.replaceAll('\n', '\r')],
+    ['the same with no header', CLEAN.replace(/.*\n/, '').replaceAll('\n', '\r'), { header: false }],
+    ['a carriage return too many', CLEAN.replaceAll('\n', '\r\r\n')],
+    ['a line that names the delimiter', `sep=,\n${CLEAN}`],
+    ['the same for a rare one', `sep=~\r\n${CLEAN.replaceAll(',', '~')}`],
+    ['rows of only commas', `,,,\n${CLEAN.replace('\n2', '\n,,,\n2')},,\n`],
+    ['a line of dashes under the header', CLEAN.replace('\n', '\n--,----,----,---\n')],
+    [
+      'a padded report',
+      'id | name | born       |     pay\n---+------+------------+--------\n 1 | Zoë  | 2024-02-01 | 1234.50\n 2 | Bo   | 1999-12-25 |    7.00\n',
+    ],
     ['a delimiter at the end of each line', CLEAN.replaceAll('\n', ',\n')],
     ['bars', CLEAN.replaceAll(',', '|')],
     ['blank lines', `\n${CLEAN.replaceAll('\n', '\n\n')}`],
     ['a title', `Staff\n${CLEAN}`],
-    ['a title that a spreadsheet padded', `Staff, 2024;;;\n;;;\n${semicolons}`],
+    [
+      'a title that a spreadsheet padded',
+      `Staff, 2024;;;\n;;;\n${semicolons}`,
+      { skipRows: definition ? undefined : 2 },
+    ],
     ['UTF-16 with a BOM', Buffer.from(`\uFEFF${CLEAN}`, 'utf16le')],
     ['UTF-16 that is named', Buffer.from(CLEAN, 'utf16le'), { encoding: 'utf-16le' }],
     ['Windows-1252 that is named', Buffer.from(CLEAN, 'latin1'), { encoding: 'windows-1252' }],
@@ -62,8 +77,6 @@ describe.each([
       '--skip-rows 1',
     ],
     ['1.234 among semicolons', 'id;pay\n1.234;7\n', 'AMBIGUOUS_NUMBER', '--decimal-mark'],
-    ['lone carriage returns', CLEAN.replaceAll('\n', '\r'), 'NO_HEADER', 'CRLF'],
-    ['the same with a line feed in a value', CLEAN.replaceAll('\n', '\r').replace('Bo', '"B\no"'), 'NO_HEADER', 'CRLF'],
     ['an empty file', '', 'NO_HEADER', 'Check the file'],
   ])('refuses %s, and says what settles it', async (_, content, code, remedy) => {
     const { db, file } = await prepare(content, definition);
@@ -75,9 +88,16 @@ describe.each([
     expect(await refused(file, db.url)).toMatchObject({ code: 'WRONG_FIELD_COUNT', place: { line: 302 } });
   });
 
-  it('counts the lines that it skips, and keeps a row of NULLs', async () => {
-    const { findings, rows } = await load(`Staff\n\n${CLEAN}\n,,,\n`, definition);
-    expect(rows).toEqual([...ROWS, ',,,']);
+  it('keeps the line ends within a value of a file whose lines end with CR', async () => {
+    const { rows } = await load(CLEAN.replaceAll('\n', '\r').replace('Bo', '"B\n\ro"'), definition);
+    expect(rows).toEqual([ROWS[0], ROWS[1].replace('Bo', 'B\n\ro')]);
+  });
+
+  it('counts the lines that it skips, and keeps a row of NULLs on request', async () => {
+    const content = `Staff\n\n${CLEAN}\n,,,\n`;
+    expect((await load(content, definition, { emptyRows: 'keep' })).rows).toEqual([...ROWS, ',,,']);
+    const { findings, rows } = await load(content, definition);
+    expect(rows).toEqual(ROWS);
     const notes = findings.filter(({ code }) => code === 'LINES_SKIPPED').map(({ message }) => message);
     expect(notes).toEqual(['2 lines were skipped above line 3.', '1 blank line was skipped.']);
     expect(findings.filter(({ code }) => code === 'EMPTY_ROWS')).toMatchObject([{ place: { line: 7 } }]);
@@ -162,7 +182,8 @@ describe('into a new table', () => {
   it.each([
     ['id,day\n1,01/02/2024\n', '1,01/02/2024', '--date-order'],
     ['id;pay\n1;7,5\n2;8\n', '1,7,5', '--decimal-mark'],
-    ['id, name\n1, Al\n2,"Bo, Jr"\n', '1, Al', '--trim'],
+    ['id,n\n1,NULL\n2,7\n', '1,NULL', "--null-text 'NULL'"],
+    ['id,day\n1,17-JUN-03\n', '1,17-JUN-03', '--date-format'],
   ])('keeps %j as it is written, and names the flag that would not', async (content, row, flag) => {
     const { rows, findings } = await load(content);
     expect([rows[0], findings]).toMatchObject([

@@ -197,12 +197,15 @@ describe('a file target', () => {
     expect(files()).toEqual(['in.csv', 'out.csv']);
   });
 
-  it('is not added to twice by a run that finds its mark, and is written again if it was replaced', async () => {
+  it('is not added to twice by a run that finds its mark, and is written again only on request if it was edited', async () => {
     const { at, read, write, files } = scratch({ 'in.csv': csv(3) });
     const step = from(file(at('in.csv'))).to(DataConnector.consumer({ fileName: at('out.csv'), mode: 'append' }));
     for (let runs = 0; runs < 2; runs++) await expect(attempt(step, killedAtTheReport)).rejects.toThrow('killed');
     expect(read('out.csv')).toBe(csv(3));
     write('out.csv', csv(9, { 1: '1,theirs' }));
+    const { error } = await attempt(step);
+    expect(error?.code).toBe('TARGET_CHANGED');
+    fs.rmSync(/delete (.*) and/.exec(error?.remedy ?? '')?.[1] as string);
     await run(step);
     expect(read('out.csv')).toBe(csv(9, { 1: '1,theirs' }) + csv(3));
     expect(files()).toEqual(['in.csv', 'out.csv']);

@@ -1,5 +1,8 @@
+import type { EscapeSequences } from './escape-sequences';
+
 export const LF = 0x0a;
 export const CR = 0x0d;
+export const SPACE = 0x20;
 export const BYTE_ORDER_MARK = Buffer.from('\uFEFF');
 
 export interface DelimitedDialect {
@@ -23,6 +26,21 @@ export interface DelimitedDialect {
   /** Where an empty value cannot be told from NULL, it is written and counted, rather than refused. */
   readonly emptyAsNull?: boolean;
 }
+
+/** What a file that is read may have besides. lobport writes none of these. */
+export interface ScanningRules {
+  /** A CR that no LF follows ends a record too. */
+  readonly crEndsLine?: boolean;
+  /** Spaces after a delimiter are no part of the next field, which may still be quoted. */
+  readonly skipInitialSpace?: boolean;
+  /** After either escape, a letter stands for a control character, and any other mark for itself. */
+  readonly escapeSequences?: EscapeSequences;
+}
+
+/** The end of a remedy for quotes that do not pair up. */
+export const OTHER_QUOTING =
+  'If quote marks are data, pass --quoting none, and if they are written as \\", --backslashes mysql ' +
+  '(`quoting` and `quoteEscape` in a job).';
 
 /** RFC 4180 quoting, with an unquoted empty field for NULL and `""` for an empty value. */
 export const CSV: DelimitedDialect = {

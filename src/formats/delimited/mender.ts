@@ -6,12 +6,17 @@ import { isContinuationByte } from '../../lobs/text-facts';
 import { isBinary, isDeferred, isFreeForm, type ColumnType, type LobType, type StringType } from '../../schema/types';
 import type { InputWindow } from '../files/input';
 import type { ReadRequest } from '../format';
+import { markAt, type ScanningRules } from './dialect';
 import type { RecordScanner } from './scanner';
 
 /** With `unlogged`, the records that it applies to are not copied to the record error file. */
 export type Leniency = boolean | 'unlogged';
 
-export interface ReadingRules {
+export interface ReadingRules extends ScanningRules {
+  /** A record of only delimiters is passed over, where it would be a row of NULLs. */
+  readonly skipEmptyRows?: boolean;
+  /** So is a line of dashes right under the header. */
+  readonly skipUnderline?: boolean;
   /** A field that is neither quoted nor NULL makes a bad row. */
   readonly requireQuotes?: boolean;
   /** If false, an empty or missing field of a text column is an empty value. */
@@ -48,6 +53,7 @@ export class RecordMender {
   /** The byte to trim from each side, or -1. */
   private readonly leading: number;
   private readonly trailing: number;
+  private readonly nullText: Buffer;
 
   constructor(
     private readonly scanner: RecordScanner,
@@ -59,6 +65,7 @@ export class RecordMender {
     const types = request.schema.columns.map(({ type }) => type);
     const isText = (type: ColumnType): boolean => isFreeForm(type) && !isBinary(type) && !isDeferred(type);
     this.emptyLengths = types.map((type) => ((!nullColumns || nullText !== '') && isText(type) ? 0 : NULL_LENGTH));
+    this.nullText = Buffer.from(nullText);
     this.cutTo = types.map((type) => (truncateColumnData && isCuttable(type) ? type : undefined));
     this.leading = trimColumns === 'leading' || trimColumns === 'both' ? trimChar.charCodeAt(0) : -1;
     this.trailing = trimColumns === 'trailing' || trimColumns === 'both' ? trimChar.charCodeAt(0) : -1;
@@ -119,6 +126,11 @@ export class RecordMender {
     let end = start + lengths[field];
     while (start < end && bytes[start] === this.leading) start++;
     while (end > start && bytes[end - 1] === this.trailing) end--;
+    const wasPadded = end - start < lengths[field] && this.scanner.quoted[field] === 0;
+    if (wasPadded && end - start === this.nullText.length && markAt(this.nullText, bytes, start, end)) {
+      lengths[field] = NULL_LENGTH;
+      return false;
+    }
     const type = this.cutTo[column];
     const length = type && end - start > type.size ? bytesThatFit([bytes.subarray(start, end)], type) : end - start;
     starts[field] = start;

@@ -2,7 +2,7 @@ import { NULL_LENGTH, type Batch, type Fault } from '../../engine/batch';
 import { BatchIndex, READ_BYTES, READ_FIELDS } from '../../engine/batch-builder';
 import { LobportError, UsageError, finding, grouped, note, type Problem } from '../../errors';
 import { Lob } from '../../lobs/lob';
-import { indexOfName, namesOf, suggestName } from '../../schema/names';
+import { namesOf } from '../../schema/names';
 import {
   MAX_LOB_BYTES,
   isBinary,
@@ -12,10 +12,10 @@ import {
   mostBytes,
   type ColumnType,
 } from '../../schema/types';
-import { shown } from '../../schema/values/verdict';
 import type { InputWindow } from '../files/input';
 import { faultIn, type ReadRequest } from '../format';
-import { marksOf, type DelimitedDialect } from './dialect';
+import { OTHER_QUOTING, marksOf, type DelimitedDialect } from './dialect';
+import { fieldsOfColumns, isUnderline } from './header';
 import { INVALID_HEX, decodeHex, decodeHexLob } from './hex';
 import { RecordMender, needsMending, type ReadingRules } from './mender';
 import { RecordScanner } from './scanner';
@@ -30,7 +30,7 @@ const LOCATOR = 2;
 const TEXT_AFTER_QUOTE: Problem = {
   code: 'MALFORMED_RECORD',
   message: 'A quoted field has text after its closing quote.',
-  remedy: 'Double each quote that is part of the value.',
+  remedy: `Double each quote that is part of the value. ${OTHER_QUOTING}`,
 };
 
 const NOT_QUOTED: Problem = {
@@ -48,8 +48,17 @@ const NO_HEADER: Problem = {
 const CR_LINE_ENDS: Problem = {
   code: 'MALFORMED_RECORD',
   message: 'The lines end with CR alone, so the whole file is one record.',
-  remedy: 'Save it with LF or CRLF line ends.',
+  remedy: 'Save it with LF or CRLF line ends, or in a job, set `crEndsLine`.',
 };
+
+const EMPTY_ROWS_SKIPPED = [
+  "Such a line is skipped, as a spreadsheet's empty row.",
+  'If they are rows of NULLs, pass --empty-rows keep (no `skipEmptyRows` in a job).',
+];
+const EMPTY_ROWS_KEPT = [
+  'Such a line is a row of NULLs.',
+  "If they are a spreadsheet's empty rows, pass --empty-rows skip (`skipEmptyRows` in a job).",
+];
 
 function mostFieldBytes(type: ColumnType | undefined): number {
   if (!type || !isFreeForm(type) || isDeferred(type)) return RUNAWAY_MARGIN;
@@ -68,6 +77,8 @@ export class DelimitedReader {
   private fields: number[];
   private recordsToSkip: number;
   private awaitsHeader: boolean;
+  /** The header, until the next record has been looked at. */
+  private namesAbove?: readonly string[];
   private rows = 0;
   private blankLines = 0;
   private readonly bareRecords = { count: 0, firstLine: 0 };
@@ -85,6 +96,7 @@ export class DelimitedReader {
     this.awaitsHeader = dialect.header;
     this.scanner = new RecordScanner(input, {
       marks: marksOf(dialect),
+      rules: dialect,
       source: request.source,
       temp: request.context.temp,
       mostFieldBytes: (field) =>
@@ -120,9 +132,9 @@ export class DelimitedReader {
     }
     if (bareRecords.count > 0) {
       const { count, firstLine: line } = bareRecords;
-      const message = `${grouped(count)} ${count === 1 ? 'line holds' : 'lines hold'} only delimiters. Such a line is a row of NULLs.`;
-      const remedy = "If they are a spreadsheet's empty rows, delete them.";
-      context.notify(finding('note', { code: 'EMPTY_ROWS', message, remedy }, { file, line }));
+      const message = `${grouped(count)} ${count === 1 ? 'line holds' : 'lines hold'} only delimiters.`;
+      const [fate, remedy] = this.dialect.skipEmptyRows ? EMPTY_ROWS_SKIPPED : EMPTY_ROWS_KEPT;
+      context.notify(finding('note', { code: 'EMPTY_ROWS', message: `${message} ${fate}`, remedy }, { file, line }));
     }
   }
 
@@ -135,7 +147,7 @@ export class DelimitedReader {
       if (this.recordsToSkip > 0) this.skipRecord();
       else if (isBlank) this.blankLines++;
       else if (this.awaitsHeader) this.matchHeader();
-      else this.addRow();
+      else if (!(this.namesAbove && this.skipsAsUnderline(this.namesAbove)) && !this.skipsAsEmpty()) this.addRow();
       if (index.fieldCount >= READ_FIELDS || index.lobBytes >= READ_BYTES) return true;
     }
     return false;
@@ -154,7 +166,8 @@ export class DelimitedReader {
   }
 
   private hasLoneCr(): boolean {
-    return /\r[^\r\n]/.test(this.input.bytes.toString('latin1', this.scanner.recordStart, this.scanner.at));
+    const record = this.input.bytes.toString('latin1', this.scanner.recordStart, this.scanner.at);
+    return !this.dialect.crEndsLine && /\r[^\r\n]/.test(record);
   }
 
   private addRow(): void {
@@ -166,7 +179,6 @@ export class DelimitedReader {
       index.fail(this.recordFault());
       fields.forEach(() => index.addNull());
     } else {
-      if (scanner.unquotedField < 0) this.countIfBare();
       for (let column = 0; column < fields.length; column++) {
         const field = fields[column];
         if (spilled.size > 0 && spilled.has(field)) this.addSpilled(column, spilled.get(field) as Lob);
@@ -178,11 +190,15 @@ export class DelimitedReader {
     index.endRow(++this.rows, scanner.recordLine, scanner.recordStart, scanner.at);
   }
 
-  private countIfBare(): void {
-    const { fieldCount, lengths, recordLine } = this.scanner;
-    if (fieldCount === 1 || this.dialect.nullText !== '') return;
-    for (let field = 0; field < fieldCount; field++) if (lengths[field] !== NULL_LENGTH) return;
+  /** Counts a record that has only delimiters. True if it is to be passed over. */
+  private skipsAsEmpty(): boolean {
+    const { fieldCount, lengths, recordLine, unquotedField } = this.scanner;
+    const { nullText, skipEmptyRows = false } = this.dialect;
+    if (unquotedField >= 0 || fieldCount === 1 || nullText !== '') return false;
+    if (!skipEmptyRows && fieldCount !== this.fields.length) return false;
+    for (let field = 0; field < fieldCount; field++) if (lengths[field] !== NULL_LENGTH) return false;
     if (this.bareRecords.count++ === 0) this.bareRecords.firstLine = recordLine;
+    return skipEmptyRows;
   }
 
   private addEncoded(column: number, start: number, end: number): void {
@@ -231,7 +247,9 @@ export class DelimitedReader {
     const problem = {
       code: 'WRONG_FIELD_COUNT',
       message: `The record has ${fieldCount} ${fieldCount === 1 ? 'field' : 'fields'}, and the schema ${this.fields.length} columns.`,
-      remedy: 'Check the delimiter, and quote fields that hold it.',
+      remedy:
+        'Check the delimiter, and quote fields that hold it. If the file has other quote marks or escapes, ' +
+        'name them with --quote or --backslashes (`openQuote` and `escape` in a job).',
     };
     return { problem, text };
   }
@@ -245,35 +263,28 @@ export class DelimitedReader {
     );
   }
 
-  /** Columns are found by name, in any order and letter case. A field that no column takes would be lost, so it is refused. */
+  private fieldTexts(): string[] {
+    return this.recordFields().map((field) => (field instanceof Lob ? '...' : (field?.toString() ?? '')));
+  }
+
   private matchHeader(): void {
-    const columns = namesOf(this.request.schema.columns);
-    const written = this.recordFields()
-      .slice(0, this.dialect.acceptExcessColumns ? columns.length : undefined)
-      .map((field) => (field instanceof Lob ? '...' : (field?.toString() ?? '')));
-    const names = written.map((name) => (columns.includes(name) ? name : name.trim()));
-    this.fields = columns.map((column) => indexOfName(names, column));
+    const { schema, source: file } = this.request;
+    if (this.hasLoneCr() && !schema.columns.some(({ name }) => name.includes('\r'))) {
+      throw new UsageError({ ...CR_LINE_ENDS, place: { file } });
+    }
+    const names = this.fieldTexts();
+    const counted = names.slice(0, this.dialect.acceptExcessColumns ? schema.columns.length : undefined);
+    this.fields = fieldsOfColumns(counted, namesOf(schema.columns), { file, line: this.scanner.recordLine });
     this.awaitsHeader = false;
-    const missing = columns.filter(
-      (_, column) => this.fields.indexOf(this.fields[column]) < column || this.fields[column] < 0,
-    );
-    const unknown = names.filter((_, field) => !this.fields.includes(field));
-    if (missing.length + unknown.length === 0) return;
-    if (this.hasLoneCr()) throw new UsageError({ ...CR_LINE_ENDS, place: { file: this.request.source } });
-    const parts = [
-      ...(missing.length > 0 ? [`lacks ${missing.slice(0, 10).map(shown).join(', ')}`] : []),
-      ...(unknown.length > 0 ? [`has ${unknown.slice(0, 10).map(shown).join(', ')}, which the schema has not`] : []),
-    ];
-    const byPosition = 'To take the fields by position, use `skipRows: 1` instead of `header`.';
-    const hint =
-      names.length === 1 && columns.length > 1
-        ? 'Check the delimiter; `skipRows` passes over lines above the header.'
-        : `${missing.length > 0 && unknown.length > 0 ? suggestName(unknown[0], missing) : 'Make them agree.'} ${byPosition}`;
-    throw new UsageError({
-      code: 'HEADER_MISMATCH',
-      message: `The header ${parts.join(', and ')}.`,
-      remedy: hint,
-      place: { file: this.request.source, line: this.scanner.recordLine },
-    });
+    if (this.dialect.skipUnderline) this.namesAbove = names;
+  }
+
+  /** Looks at the record after the header. */
+  private skipsAsUnderline(names: readonly string[]): boolean {
+    this.namesAbove = undefined;
+    if (!isUnderline(this.fieldTexts(), names)) return false;
+    const place = { file: this.request.source, line: this.scanner.recordLine };
+    this.request.context.notify(note('LINES_SKIPPED', '1 line of dashes was skipped under the header.', place));
+    return true;
   }
 }

@@ -3,7 +3,18 @@ import { LobportError, grouped } from '../../errors';
 import type { Lob } from '../../lobs/lob';
 import type { Spool, TempFiles } from '../../lobs/temp-files';
 import type { InputWindow } from '../files/input';
-import { BYTE_ORDER_MARK, CR, LF, firstBytesOf, markAt, type Marks } from './dialect';
+import {
+  BYTE_ORDER_MARK,
+  CR,
+  LF,
+  OTHER_QUOTING,
+  SPACE,
+  firstBytesOf,
+  markAt,
+  type Marks,
+  type ScanningRules,
+} from './dialect';
+import { LONGEST_SEQUENCE, readSequence } from './escape-sequences';
 
 /** An unfinished record longer than this has its long fields moved to temporary files. */
 const MOST_RECORD_BYTES_IN_MEMORY = 4 * 1024 * 1024;
@@ -17,6 +28,7 @@ const UNQUOTED = 2;
 
 export interface ScannerOptions {
   readonly marks: Marks;
+  readonly rules?: ScanningRules;
   readonly source: string;
   readonly temp: TempFiles;
   /** The length past which a field is taken for a runaway, and ends the reading. */
@@ -32,6 +44,8 @@ export class RecordScanner {
   readonly starts = new Int32Array(MOST_FIELDS);
   readonly lengths = new Int32Array(MOST_FIELDS);
   readonly spilled = new Map<number, Lob>();
+  /** By field, 1 if it was in quotes. Kept only in a dialect that has a NULL text. */
+  readonly quoted = new Uint8Array(MOST_FIELDS);
   fieldCount = 0;
   recordStart = 0;
   recordLine = 1;
@@ -56,6 +70,7 @@ export class RecordScanner {
   /** A mark that starts before this lies wholly in the window, and so does the mark after it. */
   private limit = 0;
   private readonly lookahead: number;
+  private readonly skipsSpace: boolean;
   private readonly endsUnquotedRun: Uint8Array;
   /** The delimiter, where it is one byte and an empty field is NULL. Otherwise -1. */
   private readonly simpleDelimiter: number;
@@ -64,10 +79,12 @@ export class RecordScanner {
     private readonly input: InputWindow,
     private readonly options: ScannerOptions,
   ) {
-    const { marks } = options;
-    this.lookahead = 2 * Math.max(...Object.values(marks).map((mark: Buffer) => mark.length));
+    const { marks, rules } = options;
+    this.lookahead = 2 * Math.max(...Object.values(marks).map((mark: Buffer) => mark.length)) + LONGEST_SEQUENCE;
+    this.skipsSpace = rules?.skipInitialSpace === true;
     this.endsUnquotedRun = firstBytesOf(marks.delimiter, marks.escape, ...LINE_ENDS);
-    this.simpleDelimiter = marks.delimiter.length === 1 && marks.nullText.length === 0 ? marks.delimiter[0] : -1;
+    const isSimple = marks.delimiter.length === 1 && marks.nullText.length === 0 && !this.skipsSpace;
+    this.simpleDelimiter = isSimple ? marks.delimiter[0] : -1;
   }
 
   /** True if a record is ready. Otherwise call `refill`. */
@@ -81,6 +98,7 @@ export class RecordScanner {
     for (;;) {
       if (this.phase === FIELD_START) {
         if (this.simpleDelimiter >= 0) at = this.scanSimpleFields(bytes, at);
+        else if (this.skipsSpace && this.fieldCount > 0) while (at < limit && bytes[at] === SPACE) at++;
         if (this.isComplete) return true;
         if (at >= limit && (!isLast || this.fieldCount === 0)) break;
         this.wasQuoted = markAt(openQuote, bytes, at, end);
@@ -103,7 +121,9 @@ export class RecordScanner {
         at += delimiter.length;
       } else if (bytes[at] === LF) return this.endRecord(bytes, at, 1);
       else if (bytes[at] === CR && at + 1 < end && bytes[at + 1] === LF) return this.endRecord(bytes, at, 2);
-      else at = this.scanEscape(bytes, at);
+      else if (bytes[at] === CR && this.options.rules?.crEndsLine) {
+        return this.endRecord(bytes, at, bytes[at + 1] === CR && bytes[at + 2] === LF ? 3 : 1);
+      } else at = this.scanEscape(bytes, at);
     }
     this.at = at;
     if (isLast && this.phase === QUOTED) throw this.unclosedQuote('the file ends inside it');
@@ -205,14 +225,21 @@ export class RecordScanner {
   private scanEscape(bytes: Buffer, at: number): number {
     const { escape, delimiter, openQuote } = this.options.marks;
     if (!markAt(escape, bytes, at, bytes.length)) return at + 1;
-    if (bytes[at + escape.length] === LF) this.line++;
     return this.unescape(bytes, at, escape, [delimiter, escape, openQuote, ...LINE_ENDS]);
   }
 
   /** An escape that is not followed by one of `escapable` is data. */
   private unescape(bytes: Buffer, at: number, escape: Buffer, escapable: readonly Buffer[]): number {
-    const escaped = escapable.find((mark) => markAt(mark, bytes, at + escape.length, bytes.length));
-    return escaped ? this.drop(bytes, at, escape.length) + escaped.length : at + escape.length;
+    const next = at + escape.length;
+    const kind = this.options.rules?.escapeSequences;
+    const sequence = kind && readSequence(bytes.toString('latin1', next, next + LONGEST_SEQUENCE), kind);
+    const length = sequence ? 1 : escapable.find((mark) => markAt(mark, bytes, next, bytes.length))?.length;
+    if (length === undefined) return next;
+    if (bytes[next] === LF) this.line++;
+    if (!sequence) return this.drop(bytes, at, escape.length) + length;
+    // The sequence's last byte becomes the one that it stands for, and the rest is left out.
+    bytes[next + sequence.length - 1] = sequence.byte;
+    return this.drop(bytes, at, escape.length + sequence.length - 1) + length;
   }
 
   /** Leaves `count` bytes at `at` out of the value, and returns the position after them. */
@@ -238,6 +265,7 @@ export class RecordScanner {
       (at === this.pending || markAt(nullText, bytes, this.pending, at));
     if (!this.wasQuoted && !isNull && this.unquotedField < 0) this.unquotedField = field;
     this.drop(bytes, at, 0);
+    this.quoted[field] = this.wasQuoted ? 1 : 0;
     this.starts[field] = this.fieldStart;
     this.lengths[field] = isNull ? NULL_LENGTH : this.valueEnd - this.fieldStart;
     this.phase = FIELD_START;
@@ -297,7 +325,7 @@ export class RecordScanner {
     return new LobportError({
       code: 'UNCLOSED_QUOTE',
       message: `The quote that opens field ${this.fieldCount + (this.phase === QUOTED ? 1 : 0)} is not closed: ${evidence}.`,
-      remedy: "Close the quote, double any quote inside the field, or read the file with `quoting: 'none'`.",
+      remedy: `Close the quote, and double any quote inside the field. ${OTHER_QUOTING}`,
       place: { file: this.options.source, line: this.fieldLine },
     });
   }

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { crc32 } from 'node:zlib';
 import type { Claim, Mark, RestartLog } from '../../engine/contracts';
-import { LobportError } from '../../errors';
+import { LobportError, UsageError } from '../../errors';
 import { isDead, isOwnedByUser, thisProcess, type Owner } from '../../lobs/owner';
 import type { Swept } from '../../lobs/sweep';
 import { removeExports } from './lob-folder';
@@ -29,6 +29,10 @@ interface StoredMark {
   readonly bytes: number;
   readonly tail: number;
   readonly state: string;
+  /** Its modification time. The marks of earlier releases lack it. */
+  readonly modified?: number;
+  /** The mark that this one replaces, which still holds until the partial file has been renamed. */
+  readonly previous?: StoredMark;
 }
 
 function sidecar(path: string, suffix: string): string {
@@ -61,6 +65,21 @@ function tailOf(path: string, end: number): number {
   }
 }
 
+/** The paths of the marks that any job has left beside a file. */
+function marksOf(path: string): string[] {
+  const prefix = `.${basename(path)}.`;
+  return fs
+    .readdirSync(dirname(path))
+    .filter((name) => name.startsWith(prefix) && /^[^.]+\.done$/.test(name.slice(prefix.length)))
+    .map((name) => join(dirname(path), name));
+}
+
+/** A mark is written just before its file is renamed into place, so it counts only once the partial file is gone. */
+function markInForce(markPath: string): StoredMark | undefined {
+  const mark = readSmall<StoredMark>(markPath);
+  return mark && fs.existsSync(join(dirname(markPath), mark.partial)) ? mark.previous : mark;
+}
+
 /** The record of one export to `path`. */
 export class Journal {
   readonly partial: string;
@@ -89,14 +108,18 @@ export class Journal {
   }
 
   /** Puts the new file in place of the old. */
-  commit(replaces: readonly string[], mark: Mark | undefined): void {
+  commit(replaces: readonly string[], mark: Mark | undefined, appended: boolean): void {
+    const markPath = sidecar(this.path, `${mark?.key}.done`);
     writeSmall(this.file, { ...(readSmall<Entry>(this.file) as Entry), replaces, mark: mark?.key });
     if (mark) {
-      const bytes = fs.statSync(this.partial).size;
-      const stored = { partial: basename(this.partial), bytes, tail: tailOf(this.partial, bytes), state: mark.state };
-      writeSmall(sidecar(this.path, `${mark.key}.done`), stored);
+      const { size: bytes, mtimeMs: modified } = fs.statSync(this.partial);
+      const earlier = markInForce(markPath);
+      const stored = { partial: basename(this.partial), bytes, tail: tailOf(this.partial, bytes), modified };
+      writeSmall(markPath, { ...stored, state: mark.state, previous: earlier && { ...earlier, previous: undefined } });
     }
     fs.renameSync(this.partial, this.path);
+    // The rows that other steps added went with the old file, so those steps are no longer done.
+    if (!appended) for (const other of marksOf(this.path)) if (other !== markPath) fs.rmSync(other, { force: true });
   }
 
   /** The partial file tells which side of the rename a run got to. Safe to repeat after a kill at any point. */
@@ -105,7 +128,7 @@ export class Journal {
     const entry = readSmall<Entry>(this.file);
     const failed = fs.existsSync(this.partial);
     if (entry) removeExports(entry.lobFolder, failed ? [this.id] : entry.replaces);
-    if (failed && entry?.mark) fs.rmSync(sidecar(this.path, `${entry.mark}.done`), { force: true });
+    if (failed && entry?.mark) this.withdraw(sidecar(this.path, `${entry.mark}.done`));
     if (failed && entry?.replaces.length) writeSmall(this.file, { ...entry, replaces: [] });
     fs.rmSync(this.partial, { force: true });
     fs.rmSync(this.file, { force: true });
@@ -119,6 +142,13 @@ export class Journal {
       owner && (owner.host === thisProcess().host ? !isDead(owner) : Date.now() - stats.mtimeMs < SILENCE_MS);
     if (stats && !isLive && isOwnedByUser(stats)) this.clearUp();
     return !isLive;
+  }
+
+  /** Puts back the mark that held before this export wrote its own. */
+  private withdraw(markPath: string): void {
+    const mark = markInForce(markPath);
+    if (mark) writeSmall(markPath, mark);
+    else fs.rmSync(markPath, { force: true });
   }
 }
 
@@ -138,14 +168,23 @@ export function clearUpExportsIn(folder: string, { removed, kept }: Swept): void
   for (const journal of journalsIn(folder)) (journal.clearUpIfDead() ? removed : kept).push(journal.partial);
 }
 
-/** Marks beside an output file. One counts once its partial file is gone, and while the file has only been added to. */
-export function publicationLog(given: string): RestartLog {
+/** True if nobody has touched a file since lobport last wrote it, for this step or for another that added to it. */
+function isAsWritten(path: string): boolean {
+  const { size, mtimeMs } = fs.statSync(path);
+  return marksOf(path)
+    .map(markInForce)
+    .some((mark) => mark?.bytes === size && (mark.modified ?? mtimeMs) === mtimeMs);
+}
+
+/** Marks beside an output file. One counts while the file still holds what its step wrote. */
+export function publicationLog(given: string, appends: boolean): RestartLog {
   const real = (): string => (fs.existsSync(given) ? fs.realpathSync(given) : resolve(given));
   const markPath = (key: string): string => sidecar(real(), `${key}.done`);
+  const markOf = (key: string): StoredMark | undefined =>
+    fs.existsSync(given) ? markInForce(markPath(key)) : undefined;
   const peek = async (key: string): Promise<string | undefined> => {
-    const mark = readSmall<StoredMark>(markPath(key));
-    if (!mark || !fs.existsSync(given) || fs.existsSync(join(dirname(real()), mark.partial))) return undefined;
-    return tailOf(given, mark.bytes) === mark.tail ? mark.state : undefined;
+    const mark = markOf(key);
+    return mark && tailOf(given, mark.bytes) === mark.tail && (appends || isAsWritten(real())) ? mark.state : undefined;
   };
   const remove = async (keys: readonly string[]): Promise<void> => {
     for (const key of keys) fs.rmSync(markPath(key), { force: true });
@@ -156,6 +195,13 @@ export function publicationLog(given: string): RestartLog {
     remove,
     async claim(key): Promise<Claim> {
       const state = await peek(key);
+      if (state === undefined && appends && markOf(key) && fs.statSync(given).size > 0) {
+        throw new UsageError({
+          code: 'TARGET_CHANGED',
+          message: `${given} has been edited since an unfinished run added its rows, so it may or may not hold them.`,
+          remedy: `If it lacks them, delete ${markPath(key)} and run again.`,
+        });
+      }
       if (state !== undefined) for (const journal of journalsOf(real())) journal.clearUpIfDead();
       return { state, release: async () => undefined };
     },

@@ -93,7 +93,7 @@ export class Publication {
     await this.sink.end();
     await this.flusher.finish();
     if (this.file) {
-      this.file.journal.commit(append ? [] : await this.exportsOfOldFile(), mark);
+      this.file.journal.commit(append ? [] : await this.exportsOfOldFile(), mark, append === true);
       flushFolder(dirname(path));
     }
     this.published = true;

@@ -63,17 +63,26 @@ export function respelling(items: readonly FormatItem[]): { pattern: string; rep
   return { pattern: `^ *${pieces.join('')} *$`, replacement: [date, time].filter(Boolean).join(' ') };
 }
 
-/** Makes a reader of text in a pattern. Parts of the time that are missing at the end are zero. */
-export function momentReader(items: readonly FormatItem[]): (text: string) => Moment | undefined {
+/**
+ * Makes a reader of text in a pattern. Parts of the time that are missing at the end are zero. A two-digit year is one
+ * of the hundred from `firstYear` on.
+ */
+export function momentReader(
+  items: readonly FormatItem[],
+  firstYear = Number(`${CENTURY}00`),
+): (text: string) => Moment | undefined {
   const mayBeMissing = ({ part }: FormatItem): boolean => !part || /hour|minute|second|fraction/.test(part);
   const forms = items
     .map((_, dropped) => items.slice(0, items.length - dropped))
     .filter((kept) => items.slice(kept.length).every(mayBeMissing))
     .map(respelling)
     .map(({ pattern, replacement }) => ({ pattern: new RegExp(pattern), replacement }));
+  const hasShortYear = items.some(({ text }) => text === 'YY');
+  const inWindow = (year: string): string => String(firstYear + ((((Number(year) - firstYear) % 100) + 100) % 100));
   return (text) => {
     const form = forms.find(({ pattern }) => pattern.test(text));
-    return form && parseMoment(text.replace(form.pattern, form.replacement).replace(/:(?=\d(?!\d))/g, ':0'));
+    const yearFirst = form && text.replace(form.pattern, form.replacement).replace(/:(?=\d(?!\d))/g, ':0');
+    return yearFirst ? parseMoment(hasShortYear ? yearFirst.replace(/^\d{4}/, inWindow) : yearFirst) : undefined;
   };
 }
 

@@ -33,7 +33,13 @@ const DATE_SPELLINGS = [
 ];
 const TIME_SPELLING =
   /^(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)? ?(?<half>[ap]m)? ?(?<zone>z|utc|gmt|[+-]\d\d(?::?\d\d){0,2})?$/i;
-const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.]\d{2,4}\b/;
+/** Oracle and Db2 write a time with points, which is told from a date only by standing after one. */
+const TIME_WITH_POINTS = /^[- ](\d\d?)\.(\d\d)\.(\d\d)/;
+/** A date whose year has two digits. */
+export const SHORT_YEAR = /^\d\d?([-/. ])(\d\d?|[a-z]{3,9})\1\d\d(?!\d)/i;
+export const SHORT_YEAR_REMEDY =
+  'Give `copy` the pattern and the earliest year, such as --date-format DD-MON-YY --first-year 1950.';
+const YEAR_LAST = /^\d\d?[-/.]\d\d?[-/.]\d{3,4}\b/;
 
 function daysInMonth(year: number, month: number): number {
   const leap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0);
@@ -63,7 +69,7 @@ export function parseMoment(spelling: string): Moment | undefined {
     Number(written.month) || MONTH_NAMES.findIndex((name) => name.startsWith(written.month.toLowerCase())) + 1;
   const day = Number(written.day);
   if (Number(written.year) === 0 || day < 1 || day > daysInMonth(year, month)) return undefined;
-  const rest = text.slice(match[0].length);
+  const rest = text.slice(match[0].length).replace(TIME_WITH_POINTS, ' $1:$2:$3');
   const clock = rest === '' ? {} : parseTime(rest.replace(/^(t|,? +)/i, ''));
   return clock && clock.time?.hour !== 24 ? { date: { year, month, day }, ...clock } : undefined;
 }
@@ -133,6 +139,10 @@ function isExactTime(bytes: Buffer, at: number, end: number, { precision, zoned 
 }
 
 function unreadable(text: string, type: DateType | TimeType): Problem {
+  if (type.kind !== 'time' && SHORT_YEAR.test(text.trim())) {
+    const message = `${shown(text)} does not say which number is the year, nor in which century.`;
+    return { code: 'AMBIGUOUS_DATE', message, remedy: SHORT_YEAR_REMEDY };
+  }
   if (type.kind !== 'time' && YEAR_LAST.test(text.trim())) {
     return {
       code: 'AMBIGUOUS_DATE',
@@ -141,7 +151,11 @@ function unreadable(text: string, type: DateType | TimeType): Problem {
     };
   }
   const form = { date: 'YYYY-MM-DD', time: 'hh:mm:ss', timestamp: 'YYYY-MM-DD hh:mm:ss' }[type.kind];
-  return invalidValue(text, printType(type), `Write it as ${form}.`);
+  return invalidValue(
+    text,
+    printType(type),
+    `Write it as ${form}${type.kind === 'time' ? '' : ', or pass its --date-format to `copy`'}.`,
+  );
 }
 
 function respell(text: string, type: DateType | TimeType): Verdict {

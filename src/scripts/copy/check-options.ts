@@ -3,10 +3,16 @@ import { invalidOption } from '../../errors';
 import { isStream } from '../../formats/files/publication';
 import { COPY_MODES, type TransferOptions } from './copy-options';
 import type { Endpoint } from './endpoints';
+import { BACKSLASHES, EMPTY_ROWS, QUOTINGS } from './source-options';
 
 type Name = keyof TransferOptions;
 
-function flagOf(name: Name): string {
+const READING_OPTIONS: readonly Name[] = [
+  ...(['skipRows', 'trim', 'emptyRows', 'quoting', 'quote', 'escape', 'quoteEscape', 'backslashes'] as const),
+  ...(['dateOrder', 'dateFormat', 'firstYear', 'decimalMark', 'utcOffset'] as const),
+];
+
+export function flagOf(name: Name): string {
   return name === 'header' ? '--no-header' : `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
@@ -25,11 +31,7 @@ export function checkOptions(source: Endpoint, target: Endpoint, options: Transf
     [['targetTable', 'key', 'schema'], isOneTable, '--table or --query'],
     [['schema'], source.kind !== 'folder', 'a file or a database as the source'],
     [['format', 'indicators', 'delimiter', 'header', 'nullText'], either('file'), 'a data file on one side'],
-    [
-      ['skipRows', 'trim', 'dateOrder', 'decimalMark', 'utcOffset'],
-      source.kind === 'file',
-      'a data file as the source',
-    ],
+    [READING_OPTIONS, source.kind === 'file', 'a data file as the source'],
     [['encoding'], either('file') || either('folder'), 'a file or a folder on one side'],
     [['text'], either('folder'), 'a folder on one side'],
     [['nameColumn', 'contentColumn'], target.kind === 'folder', 'a folder as the target'],
@@ -48,6 +50,9 @@ export function checkOptions(source: Endpoint, target: Endpoint, options: Transf
   }
   const choices: readonly (readonly [Name, readonly unknown[]])[] = [
     ['mode', target.kind === 'database' ? COPY_MODES : ['append', 'replace']],
+    ['emptyRows', EMPTY_ROWS],
+    ['quoting', QUOTINGS],
+    ['backslashes', BACKSLASHES],
     ['dateOrder', ['dmy', 'mdy']],
     ['decimalMark', ['.', ',']],
   ];

@@ -1,16 +1,17 @@
 // A data file as a target: `x.csv`, with `x.schema` and `x.lobs/` beside it.
 import { statSync } from 'node:fs';
 import type { Consumer, Incoming, StepContext, Writer } from '../../engine/contracts';
-import { UsageError } from '../../errors';
+import { UsageError, invalidOption } from '../../errors';
 import { isStream } from '../../formats/files/publication';
 import { DataConnector } from '../../operators/data-connector';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
 import { indexOfName, namesOf } from '../../schema/names';
 import { MAX_STRING_BYTES, isDeferred, isLob, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
+import { flagOf } from './check-options';
 import { connectorOptions, isDelimited } from './connector-options';
 import type { TransferOptions } from './copy-options';
 import { readLayout } from './read-layout';
-import { Sidecar } from './sidecar';
+import { Sidecar, writtenFlagsOf, type WrittenFlags } from './sidecar';
 
 /** Those of some text columns that hold a value too large for a VARCHAR. */
 export type FindLarge = (columns: readonly Column[], context: StepContext) => Promise<readonly Column[]>;
@@ -20,7 +21,9 @@ export interface ExportTarget extends Consumer {
   storedSchema(incoming: Schema<unknown>, context: StepContext): Promise<Schema<unknown>>;
 }
 
-export function exportTarget(path: string, options: TransferOptions, findLarge?: FindLarge): ExportTarget {
+export function exportTarget(path: string, asked: TransferOptions, findLarge?: FindLarge): ExportTarget {
+  const continues = asked.mode === 'append' && !isStream(path) && !!statSync(path, { throwIfNoEntry: false })?.size;
+  const options = continues ? withFlagsOf(path, asked) : asked;
   const mode = options.mode === 'append' || options.mode === 'replace' ? options.mode : 'new';
   const given: FileConsumerOptions = { ...connectorOptions(path, options), mode };
   const file = DataConnector.consumer(given);
@@ -49,7 +52,7 @@ export function exportTarget(path: string, options: TransferOptions, findLarge?:
     async open(incoming: Incoming, context) {
       const { schema, sidecar, file: consumer } = await shapeOf(incoming.schema, context);
       const destination = await consumer.open({ ...incoming, schema }, context);
-      sidecar?.checkFree(schema, mode === 'replace');
+      sidecar?.checkFree(schema, mode === 'replace' || incoming.start === 'redo');
       const names = namesOf(incoming.schema.columns);
       return {
         ...destination,
@@ -60,7 +63,7 @@ export function exportTarget(path: string, options: TransferOptions, findLarge?:
           if (!sidecar) return writer;
           return {
             write: (batch, tolerated) => writer.write(batch, tolerated),
-            commit: (end) => sidecar.replace(schema, () => writer.commit(end)),
+            commit: (end) => sidecar.replace(schema, writtenFlagsOf(options), () => writer.commit(end)),
             close: () => writer.close(),
           };
         },
@@ -87,6 +90,18 @@ function deferring(schema: Schema<unknown>, isFiled: (column: Column) => boolean
   return { ...schema, columns, inferred: true };
 }
 
+/** Rows that are added to an export are written with the flags that it was. */
+function withFlagsOf(path: string, options: TransferOptions): TransferOptions {
+  const flags = new Sidecar(path).flags();
+  const names = Object.keys(flags) as (keyof WrittenFlags)[];
+  const other = names.find((name) => (options[name] ?? flags[name]) !== flags[name]);
+  if (other === undefined) return { ...options, ...flags };
+  throw invalidOption(
+    `${path} was written with ${JSON.stringify(flags)}, so rows cannot be added with another ${flagOf(other)}.`,
+    'Leave the flag out.',
+  );
+}
+
 /** Rows that are added to a file take on its columns, their order, and its delimiter. */
 async function continuing(
   path: string,
@@ -97,7 +112,9 @@ async function continuing(
   const stored = new Sidecar(path).read();
   const schema = stored ?? deferring(incoming, () => false);
   const quiet = { ...context, notify: () => undefined };
-  const layout = isDelimited(options) ? await readLayout({ path, name: path }, schema, options, quiet) : undefined;
+  const layout = isDelimited(options)
+    ? await readLayout({ path, name: path, known: schema, isExact: true }, options, quiet)
+    : undefined;
   const [names, own] = [namesOf(incoming.columns), namesOf(schema.columns)];
   const header = layout && options.header !== false ? layout.first.fields : own;
   const order = header.map((name) => indexOfName(own, own.includes(name) ? name : name.trim()));

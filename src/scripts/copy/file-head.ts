@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { Readable, addAbortSignal } from 'node:stream';
 import type { StepContext } from '../../engine/contracts';
 import { LobportError } from '../../errors';
-import { CSV, marksOf } from '../../formats/delimited/dialect';
+import { CSV, marksOf, type DelimitedDialect, type ScanningRules } from '../../formats/delimited/dialect';
 import { RecordScanner } from '../../formats/delimited/scanner';
 import { InputWindow, openText } from '../../formats/files/input';
 import { sourceOf } from '../../formats/files/stored-file';
@@ -56,11 +56,15 @@ export async function peekStandardInput({ temp, signal }: StepContext): Promise<
   return { path, isWhole: start.length < STANDARD_INPUT_BYTES };
 }
 
-/** The whole records in a head, without blank lines, as far as they can be read with this delimiter. */
-export async function recordsOf(head: Head, delimiter: string, { temp }: StepContext): Promise<HeadRecord[]> {
+/** The whole records in a head, without blank lines, as far as they can be read in this dialect. */
+export async function recordsOf(
+  head: Head,
+  dialect: Partial<DelimitedDialect> & ScanningRules,
+  { temp }: StepContext,
+): Promise<HeadRecord[]> {
   const input = new InputWindow(sourceOf(Readable.from([head.bytes])), head.bytes.length + 1);
-  const marks = marksOf({ ...CSV, delimiter });
-  const scanner = new RecordScanner(input, { marks, source: '', temp, mostFieldBytes: () => Infinity });
+  const marks = marksOf({ ...CSV, closeQuote: dialect.openQuote ?? CSV.closeQuote, ...dialect });
+  const scanner = new RecordScanner(input, { marks, rules: dialect, source: '', temp, mostFieldBytes: () => Infinity });
   const records: HeadRecord[] = [];
   await scanner.refill();
   try {

@@ -7,17 +7,20 @@ import { UsageError, finding, invalidOption, notFound } from '../../errors';
 import { STANDARD_STREAM, matchFiles } from '../../formats/files/input';
 import { refuseOtherCompression, refuseOtherFormat } from '../../formats/files/names';
 import { DataConnector } from '../../operators/data-connector';
+import type { FileProducerOptions } from '../../operators/file-producer';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
 import { isBinary, isLob, unboundedLob, type Column, type Schema } from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
-import { connectorOptions, isDelimited } from './connector-options';
+import { areBackslashesSettled, watchingForEscapes } from './backslashes';
+import { connectorOptions, dialectOptions, isDelimited } from './connector-options';
 import { raiseDoubts } from './doubts';
 import { peekStandardInput } from './file-head';
 import { hasFinalDelimiter, withSpareColumn } from './final-delimiter';
+import { refuseGroupHeadings, refuseRowAsHeader } from './header-doubts';
 import { inferTypes } from './infer-types';
 import type { Layout } from './layout';
 import { readLayout } from './read-layout';
-import { readSchema, sharedSchema } from './sidecar';
+import { readSchema, sharedFlags, sharedSchema, writtenFlagsOf } from './sidecar';
 import type { SourceOptions } from './source-options';
 import { withSpellings } from './spellings';
 
@@ -30,61 +33,96 @@ interface Preview {
   readonly whole?: string;
 }
 
-export async function fileSource(path: string, options: SourceOptions, context: StepContext): Promise<Branch> {
+/** Reads files by a schema, with all else settled. */
+type Reader = (fileName: string, schema: Schema<unknown>) => Producer<unknown>;
+type Rules = Pick<
+  FileProducerOptions,
+  'skipRows' | 'skipEmptyRows' | 'skipUnderline' | 'crEndsLine' | 'skipInitialSpace'
+>;
+
+export async function fileSource(path: string, given: SourceOptions, context: StepContext): Promise<Branch> {
   const files = matchFiles(path);
   if (files.length === 0) throw notFound(`file ${path}`);
+  const isNamed = path !== STANDARD_STREAM;
+  const options = { ...given, ...(isNamed && sharedFlags(files)), ...writtenFlagsOf(given) };
   for (const file of files) {
     refuseOtherCompression(file, 'read');
     if (options.format === undefined) refuseOtherFormat(file);
   }
-  const declared = readSchema(options.schema) ?? (path === STANDARD_STREAM ? undefined : sharedSchema(files));
-  const branchOf = (schema: Schema<unknown>, settled: SourceOptions, hasSpare = false): Branch => {
+  const declared = readSchema(options.schema) ?? (isNamed ? sharedSchema(files) : undefined);
+  // Exports and saved rejects have their schema beside them, and hold each value as it is.
+  const isExact = declared !== undefined && (options.schema === undefined || declared.inferred === true);
+  const branchOf = (schema: Schema<unknown>, reader: Reader, hasSpare = false): Branch => {
     const { read, transforms } = withSpellings(schema, options);
-    if (!hasSpare) return { producer: producerOf(path, read, settled), transforms };
+    if (!hasSpare) return { producer: reader(path, read), transforms };
     const spare = withSpareColumn(read);
-    return { producer: producerOf(path, spare.read, settled), transforms: [spare.transform, ...transforms] };
+    return { producer: reader(path, spare.read), transforms: [spare.transform, ...transforms] };
   };
+  // Standard input is how an export travels without its schema, so there too a line of commas may be a real row.
+  const { emptyRows = declared || !isNamed ? 'keep' : 'skip' } = options;
+  const rules: Rules = { skipRows: options.skipRows, skipEmptyRows: emptyRows === 'skip' };
   const preview = isDelimited(options) ? await previewOf(path, files[0], context) : undefined;
   if (!preview) {
     const what = isDelimited(options)
       ? 'A named pipe cannot be looked into'
       : 'This format does not describe its fields';
-    if (declared) return branchOf(declared, options);
+    if (declared) return branchOf(declared, readerOf(options, rules, isExact));
     throw invalidOption(`${what}, so the columns of ${path} must be given.`, 'List them in a file, and pass --schema.');
   }
 
-  const layout = await readLayout(preview, declared ?? options.like, options, context);
-  const names = layout.first.fields.map((name, at) => (options.header !== false && name.trim()) || `column${at + 1}`);
+  const layout = await readLayout({ ...preview, known: declared ?? options.like, isExact }, options, context);
+  const { first, underline, delimiter, skipRows, crEndsLine, skipInitialSpace } = layout;
+  const hasHeader = options.header !== false;
+  if (!hasHeader && files.length > 1 && skipRows > (options.skipRows ?? 0)) {
+    const message = `${preview.name} starts with a line that names its delimiter, which the other files may lack.`;
+    throw invalidOption(message, 'Pass --skip-rows 1 if they all have it, or else copy them one at a time.');
+  }
+  const names = first.fields.map((name, at) => (hasHeader && name.trim()) || `column${at + 1}`);
   // A column with no name, such as the index that a data frame is saved with, can be taken only by position.
-  const byPosition =
-    options.header !== false &&
-    !declared &&
-    files.length === 1 &&
-    layout.first.fields.some((name) => name.trim() === '');
-  const settled = {
-    ...options,
-    delimiter: layout.delimiter,
-    ...(byPosition
-      ? { header: false, skipRows: layout.first.index + 1 }
-      : { skipRows: layout.titles.length > 0 ? layout.first.index : options.skipRows }),
-  };
+  const byPosition = hasHeader && !declared && files.length === 1 && first.fields.some((name) => name.trim() === '');
+  // A report pads its names and its values alike.
+  const {
+    trim = underline && first.fields.some((name) => name.endsWith(' ') || name.startsWith(' ')) ? true : undefined,
+  } = options;
+  const reader = readerOf(
+    { ...options, delimiter, trim, header: hasHeader && !byPosition },
+    {
+      ...rules,
+      crEndsLine,
+      skipInitialSpace,
+      skipUnderline: !isExact,
+      skipRows: byPosition ? (underline ?? first).index + 1 : skipRows,
+    },
+    isExact,
+  );
+  const isInferred = !declared && !options.like;
+  if (isInferred && options.header === undefined) refuseRowAsHeader(layout, preview.name);
+  if (isInferred && hasHeader && options.skipRows === undefined) refuseGroupHeadings(layout, preview.name);
   const hasSpare = byPosition && hasFinalDelimiter(layout);
   const width = names.length - (hasSpare ? 1 : 0);
   const schema =
     declared ??
     (options.like
       ? schemaLike(options.like, names.slice(0, width), layout, preview, options)
-      : await inferSchema(names, width, preview, settled, context));
+      : await inferSchema(names, width, preview.whole, reader, options, context));
   if (!declared?.inferred)
-    raiseDoubts({ file: preview.name, layout, schema, isInferred: !declared && !options.like }, options, context);
-  return branchOf(schema, settled, hasSpare);
+    raiseDoubts({ file: preview.name, layout, schema, isInferred, isExact }, { ...options, trim }, context);
+  return branchOf(schema, reader, hasSpare);
 }
 
-function producerOf(fileName: string, schema: Schema<unknown>, options: SourceOptions): Producer<unknown> {
-  const rules = { skipRows: options.skipRows, trimColumns: options.trim ? 'both' : undefined } as const;
-  const producer = DataConnector.producer({ ...connectorOptions(fileName, options), ...rules, schema });
-  requireValid(producer.findings);
-  return producer;
+function readerOf(options: SourceOptions, rules: Rules, isExact: boolean): Reader {
+  return (fileName, schema) => {
+    const producer = DataConnector.producer({
+      ...connectorOptions(fileName, options),
+      ...dialectOptions(options),
+      ...rules,
+      trimColumns: options.trim ? 'both' : undefined,
+      schema,
+    });
+    requireValid(producer.findings);
+    const mayHaveEscapes = isDelimited(options) && !isExact && !areBackslashesSettled(options);
+    return mayHaveEscapes ? watchingForEscapes(producer, options) : producer;
+  };
 }
 
 async function previewOf(path: string, first: string, context: StepContext): Promise<Preview | undefined> {
@@ -128,7 +166,8 @@ function schemaLike(
 async function inferSchema(
   names: readonly string[],
   width: number,
-  { whole }: Preview,
+  whole: string | undefined,
+  reader: Reader,
   options: SourceOptions,
   context: StepContext,
 ): Promise<Schema<unknown>> {
@@ -139,7 +178,7 @@ async function inferSchema(
     return { ...text, columns: text.columns.slice(0, width) };
   }
   // The copy itself will say what there is to say about the file.
-  const reading = await producerOf(whole, text, options).open({ ...context, notify: () => undefined });
+  const reading = await reader(whole, text).open({ ...context, notify: () => undefined });
   try {
     return { ...text, columns: await inferTypes(text.columns.slice(0, width), reading.splits[0](), options) };
   } finally {

@@ -7,7 +7,7 @@ import type { HeadRecord } from './file-head';
 export const LIKELY_DELIMITERS = [',', ';', '\t', '|'];
 /** A header is looked for among this many records. */
 const MOST_TITLE_RECORDS = 20;
-const NUMBER_OR_DATE = /^[-+]?\d[-\d.,:/ ]*$/;
+export const NUMBER_OR_DATE = /^[-+]?\d[-\d.,:/ ]*$/;
 
 /** The head of a file, cut by one delimiter. */
 export interface Cut {
@@ -88,7 +88,10 @@ function findByShape(cuts: readonly Cut[], { file, mayHaveTitle }: Hints): Layou
   const isHeader = cut.records[0].fields.length >= width && !isCaption(cut.records[0]);
   if (!mayHaveTitle || at <= 0 || isHeader) return layoutAt(cut, 0);
   const layout = layoutAt(cut, at);
-  if (at < MOST_TITLE_RECORDS && layout.titles.every(isCaption) && standsOut(layout)) return layout;
+  // A line of the full width is as good a row as any other, unless it is empty.
+  const isNoRow = (title: HeadRecord): boolean =>
+    isCaption(title) && (title.fields.length < width || title.fields[0] === '');
+  if (at < MOST_TITLE_RECORDS && layout.titles.every(isNoRow) && standsOut(layout)) return layout;
   throw unclearHeader(layout, file);
 }
 
@@ -120,7 +123,9 @@ function unclearHeader({ titles, first }: Layout, file: string): UsageError {
   return new UsageError({
     code: 'AMBIGUOUS_LAYOUT',
     message: `The header could be line ${titles[0].line} or line ${first.line}, and no line that may be a row is skipped unasked.`,
-    remedy: `Pass --skip-rows ${first.index} if it is line ${first.line}. Otherwise pass --skip-rows 0, and name the --delimiter.`,
+    remedy:
+      `Pass --skip-rows ${first.index} if it is line ${first.line}, or --no-header if there is none. ` +
+      `If it is line ${titles[0].line}, pass --skip-rows ${titles[0].index}, and name the --delimiter.`,
     place: { file, line: titles[0].line },
   });
 }

@@ -1,63 +1,131 @@
 import type { StepContext } from '../../engine/contracts';
 import { UsageError, grouped, invalidOption, note } from '../../errors';
+import { isUnderline } from '../../formats/delimited/header';
 import { encodingName } from '../../formats/files/encodings';
 import { namesOf } from '../../schema/names';
 import type { Schema } from '../../schema/types';
-import { defaultDelimiter } from './connector-options';
-import { readHead, recordsOf, type Head } from './file-head';
+import { areBackslashesSettled, refuseEscapes } from './backslashes';
+import { defaultDelimiter, dialectOptions } from './connector-options';
+import { readHead, recordsOf, type Head, type HeadRecord } from './file-head';
 import { LIKELY_DELIMITERS, findLayout, type Cut, type Layout } from './layout';
 import type { FileOptions } from './source-options';
 
-/** The layout of a delimited file, from its head. `name` is what messages call it, and `known` has its columns. */
+/** Excel reads a first line such as `sep=;` as the name of the delimiter, so programs write one for it. */
+const SEP_LINE = /^\uFEFF?"?sep=([^\r\n])"?\1*[\r\n]/i;
+
+export interface LayoutRequest {
+  readonly path: string;
+  /** What messages call the file. */
+  readonly name: string;
+  /** Its columns, if they are known. */
+  readonly known?: Schema<unknown>;
+  /** Every space, dash and backslash in it is data, as in an export. */
+  readonly isExact: boolean;
+}
+
+export interface FoundLayout extends Layout {
+  /** Records above `first` that are not to be read. */
+  readonly skipRows: number;
+  readonly crEndsLine: boolean;
+  readonly skipInitialSpace: boolean;
+  /** The line of dashes under the header, which is not among `rest`. */
+  readonly underline?: HeadRecord;
+}
+
+/** The layout of a delimited file, from its head. */
 export async function readLayout(
-  { path, name: file }: { readonly path: string; readonly name: string },
-  known: Schema<unknown> | undefined,
-  { encoding: label = 'utf-8', delimiter, header = true, skipRows }: FileOptions,
+  request: LayoutRequest,
+  options: FileOptions,
   context: StepContext,
-): Promise<Layout> {
+): Promise<FoundLayout> {
+  const { path, name: file, known, isExact } = request;
+  const { encoding: label = 'utf-8', header = true, trim } = options;
   const encoding = encodingName(label);
   if (!encoding) throw invalidOption(`There is no encoding ${label}.`, 'Name one such as utf-16le or windows-1252.');
   const head = await readHead(path, encoding, context.signal);
+  if (!isExact && !areBackslashesSettled(options)) refuseEscapes(head.bytes, options, file);
+
+  const named = isExact ? undefined : SEP_LINE.exec(head.bytes.toString('utf8', 0, 1024))?.[1];
+  const delimiter = options.delimiter ?? named;
+  const above = Math.max(options.skipRows ?? 0, named ? 1 : 0);
+  const crEndsLine = endsLinesWithCr(head, header);
+  const hints = {
+    file,
+    names: header && known ? namesOf(known.columns) : undefined,
+    mayHaveTitle: header && options.skipRows === undefined,
+  };
+  const cutBy = async (each: string, skipInitialSpace: boolean): Promise<Cut> => {
+    const dialect = { ...dialectOptions(options), delimiter: each, crEndsLine, skipInitialSpace };
+    return {
+      delimiter: each,
+      records: (await recordsOf(head, dialect, context)).filter(({ index }) => index >= above),
+    };
+  };
   const cuts: Cut[] = [];
+  const spaced = new Set<string>();
   for (const each of delimiter ? [delimiter] : new Set([defaultDelimiter(file), ...LIKELY_DELIMITERS])) {
-    const records = (await recordsOf(head, each, context)).filter(({ index }) => index >= (skipRows ?? 0));
-    cuts.push({ delimiter: each, records });
+    const [plain, skipping] = [await cutBy(each, false), await cutBy(each, true)];
+    if (!each.includes(' ') && (trim ?? (!isExact && isSpacedThroughout(plain, skipping)))) spaced.add(each);
+    cuts.push(spaced.has(each) ? skipping : plain);
   }
-  const refuse = (code: string, message: string, remedy: string, line = 1): UsageError =>
-    new UsageError({ code, message, remedy, place: { file, line } });
+
   const first = cuts.find(({ records }) => records.length > 0)?.records[0];
-  if (!first && !header && known) {
-    const none = { index: 0, line: 1, fields: namesOf(known.columns).fill(''), isUtf8: true, isMalformed: false };
-    return { delimiter: cuts[0].delimiter, titles: [], first: none, rest: [] };
-  }
-  if (!first) {
-    const message = 'No header was found: the file is empty, or its first line is far too long or has an open quote.';
-    throw refuse('NO_HEADER', message, 'Check the file, its --encoding and --skip-rows.');
-  }
-  const notText = (line: number): UsageError =>
-    refuse(
-      'INVALID_TEXT',
-      `The file is not ${encoding} text.`,
-      'Name the encoding that it was saved in with --encoding, such as utf-16le or windows-1252.',
-      line,
-    );
-  if (header && !first.isUtf8) throw notText(first.line);
-  if (header && endsWithLoneCr(head)) {
-    throw refuse('NO_HEADER', 'The lines end with a lone carriage return.', 'Save the file with LF or CRLF line ends.');
-  }
-  const names = header && known ? namesOf(known.columns) : undefined;
-  const layout = findLayout(cuts, { file, names, mayHaveTitle: header && skipRows === undefined });
-  if (header && !layout.first.isUtf8) throw notText(layout.first.line);
-  const skipped = layout.titles.length > 0 ? layout.first.index : (skipRows ?? 0);
-  if (skipped > 0) {
-    const message = `${grouped(skipped)} ${skipped === 1 ? 'line was' : 'lines were'} skipped above line ${layout.first.line}.`;
+  if (!first && (header || !known)) throw noHeader(file);
+  if (header && first) requireText(first, encoding, file);
+  const layout = first ? findLayout(cuts, hints) : emptyLayout(cuts[0], known?.columns.length ?? 0);
+  if (header) requireText(layout.first, encoding, file);
+  const skipRows = layout.titles.length > 0 ? layout.first.index : above;
+  if (skipRows > 0) {
+    const message = `${grouped(skipRows)} ${skipRows === 1 ? 'line was' : 'lines were'} skipped above line ${layout.first.line}.`;
     context.notify(note('LINES_SKIPPED', message, { file }));
   }
-  return layout;
+  const [second, ...others] = layout.rest;
+  const isUnderlined = header && !isExact && second !== undefined && isUnderline(second.fields, layout.first.fields);
+  const rules = { skipRows, crEndsLine, skipInitialSpace: spaced.has(layout.delimiter) };
+  return { ...layout, ...rules, ...(isUnderlined && { underline: second, rest: others }) };
 }
 
-/** Looks at the first line end outside quotes, since such a file may still have line feeds within its values. */
-function endsWithLoneCr({ bytes }: Head): boolean {
-  const unquoted = bytes.toString('latin1').replace(/"[^"]*"/g, '""');
-  return /^[^\r\n]*\r+(?![\r\n])/.test(unquoted);
+/** True of a file that has `, ` between all of its fields. `skipping` is `plain` without those spaces. */
+function isSpacedThroughout(plain: Cut, skipping: Cut): boolean {
+  const rows = skipping.records.filter(({ fields }) => fields.length > 1);
+  const asWritten = new Map(plain.records.map(({ line, fields }) => [line, fields]));
+  const isSpaced = ({ line, fields }: HeadRecord): boolean => {
+    const written = asWritten.get(line) ?? [];
+    // A quoted delimiter is cut at only where the space keeps its quote from opening the field.
+    return written.length !== fields.length || written.slice(1).every((field) => field === '' || field.startsWith(' '));
+  };
+  return rows.some(({ line }) => asWritten.get(line)?.[1]?.startsWith(' ')) && rows.every(isSpaced);
+}
+
+/**
+ * Looks outside quotes, since such a file may still have line feeds within its values. No header holds a CR, but the
+ * first row of a file with no header may, so there the head must have no other line end.
+ */
+function endsLinesWithCr({ bytes }: Head, header: boolean): boolean {
+  const unquoted = bytes.toString('latin1').replace(/"[^"]*("|$)/g, '""');
+  return /^[^\r\n]*\r(?!\n)/.test(unquoted) && (header || !/(?<!\r\r)\n(?!$)/.test(unquoted));
+}
+
+function emptyLayout({ delimiter }: Cut, width: number): Layout {
+  const first = { index: 0, line: 1, fields: Array<string>(width).fill(''), isUtf8: true, isMalformed: false };
+  return { delimiter, titles: [], first, rest: [] };
+}
+
+function noHeader(file: string): UsageError {
+  return new UsageError({
+    code: 'NO_HEADER',
+    message: 'No header was found: the file is empty, or its first line is far too long or has an open quote.',
+    remedy: 'Check the file, its --encoding, --quoting and --skip-rows.',
+    place: { file, line: 1 },
+  });
+}
+
+function requireText({ isUtf8, line }: HeadRecord, encoding: string, file: string): void {
+  if (isUtf8) return;
+  throw new UsageError({
+    code: 'INVALID_TEXT',
+    message: `The file is not ${encoding} text.`,
+    remedy: 'Name the encoding that it was saved in with --encoding, such as utf-16le or windows-1252.',
+    place: { file, line },
+  });
 }

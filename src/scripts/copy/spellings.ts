@@ -4,18 +4,25 @@ import type { Transform } from '../../engine/contracts';
 import { invalidOption } from '../../errors';
 import { isNumeric, unboundedLob, type ColumnType, type Schema } from '../../schema/types';
 import { chain } from '../../schema/values/checks';
-import { parseMoment, printMoment } from '../../schema/values/times';
+import { formatItems, momentReader, type FormatItem } from '../../schema/values/date-format';
+import { SHORT_YEAR, SHORT_YEAR_REMEDY, parseMoment, printMoment } from '../../schema/values/times';
 import { invalidValue, type FieldCheck } from '../../schema/values/verdict';
 import type { Spellings } from './source-options';
 
+const DATE_THEN_TIME = /^(.+?)([ T]\d\d?[:.]\d\d.*)$/;
 const YEAR_LAST = /^\s*(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)(.*)$/;
 
 /** What the options do to text that is bound for a column of this type. Undefined if they do nothing. */
-export function respelling(type: ColumnType, { dateOrder, decimalMark, utcOffset }: Spellings): FieldCheck | undefined {
+export function respelling(type: ColumnType, spellings: Spellings): FieldCheck | undefined {
+  const { dateOrder, dateFormat, firstYear, decimalMark, utcOffset } = spellings;
   if (isNumeric(type)) return decimalMark && numberRespelling(decimalMark);
   const hasDate = type.kind === 'date' || type.kind === 'timestamp';
   return chain(
-    hasDate && dateOrder ? dateRespelling(dateOrder) : undefined,
+    !hasDate
+      ? undefined
+      : dateFormat === undefined
+        ? dateOrder && dateRespelling(dateOrder)
+        : patternRespelling(dateFormat, firstYear),
     'zoned' in type && type.zoned && utcOffset !== undefined ? zoning(utcOffset) : undefined,
   );
 }
@@ -45,8 +52,60 @@ function dateRespelling(order: 'dmy' | 'mdy'): FieldCheck {
     const moment =
       year && parseMoment(`${year}-${order === 'dmy' ? `${second}-${first}` : `${first}-${second}`}${rest}`);
     if (moment) return printMoment(moment);
-    return invalidValue(text, `date as ${form}`, 'Correct the value, or --date-order. A year needs four digits.');
+    return invalidValue(
+      text,
+      `date as ${form}`,
+      SHORT_YEAR.test(text.trim()) ? SHORT_YEAR_REMEDY : 'Correct the value, or --date-order.',
+    );
   };
+}
+
+/** Oracle's and PostgreSQL's names for the items of a pattern, with Teradata's. */
+const ITEM_SYNONYMS: readonly (readonly [RegExp, string])[] = [
+  [/MONTH/g, 'MMMM'],
+  [/MON/g, 'MMM'],
+  [/RR/g, 'YY'],
+  [/HH(12|24)/g, 'HH'],
+  [/FF\d?/g, 'S(F)'],
+  [/[AP]M/g, 'T'],
+];
+
+function itemsOf(pattern: string, firstYear: number | undefined): FormatItem[] {
+  const items = formatItems(
+    ITEM_SYNONYMS.reduce((text, [item, own]) => text.replace(item, own), pattern.toUpperCase()),
+  );
+  if (!items || !['year', 'month', 'day'].every((wanted) => items.some(({ part }) => part === wanted))) {
+    const remedy = 'Make it of YYYY or YY, MM or MON, and DD; and for a time, HH, MI, SS, FF and AM.';
+    throw invalidOption(`${pattern} is no pattern of a date.`, remedy);
+  }
+  if (items.some(({ text }) => text === 'YY') && !(firstYear !== undefined && firstYear >= 1000 && firstYear <= 9900)) {
+    const remedy = 'Name the earliest year that they stand for, such as --first-year 1950 for 1950 to 2049.';
+    throw invalidOption(`The years of ${pattern} have no century.`, remedy);
+  }
+  return items;
+}
+
+function patternRespelling(pattern: string, firstYear: number | undefined): FieldCheck {
+  const items = itemsOf(pattern, firstYear);
+  const read = momentReader(items, firstYear);
+  return (bytes, start, end) => {
+    const text = bytes.toString('utf8', start, end).trim();
+    const [, date = '', time] = DATE_THEN_TIME.exec(text) ?? [];
+    const whole = read(text);
+    const day = whole ? undefined : read(date);
+    // Other spellings that leave no doubt are still read, unless the pattern could be taken for one of them.
+    const moment = day
+      ? parseMoment(printMoment(day) + time)
+      : (whole ?? (items[0].text === 'YYYY' ? undefined : parseMoment(text)));
+    return moment
+      ? printMoment(moment)
+      : invalidValue(text, `date as ${pattern}`, 'Correct the value, or --date-format.');
+  };
+}
+
+/** True if any option says how values are spelled. */
+export function hasSpellings({ dateOrder, dateFormat, decimalMark, utcOffset }: Spellings): boolean {
+  return (dateOrder ?? dateFormat ?? decimalMark ?? utcOffset) !== undefined;
 }
 
 function zoning(utcOffset: string): FieldCheck {
@@ -64,6 +123,11 @@ export function withSpellings(
   schema: Schema<unknown>,
   options: Spellings,
 ): { read: Schema<unknown>; transforms: Transform[] } {
+  const { dateOrder, dateFormat, firstYear, decimalMark, utcOffset } = options;
+  if (dateOrder && dateFormat)
+    throw invalidOption('--date-order and --date-format both say how to read dates.', 'Keep one of them.');
+  if (firstYear !== undefined && !dateFormat)
+    throw invalidOption('--first-year needs --date-format.', SHORT_YEAR_REMEDY);
   const checks = schema.columns.map(({ type }) => respelling(type, options));
   if (!checks.some(Boolean)) return { read: schema, transforms: [] };
   const columns = schema.columns.map((column, at) =>
@@ -71,7 +135,7 @@ export function withSpellings(
   );
   const transform: Transform = {
     name: 'spellings',
-    description: JSON.stringify([options.dateOrder, options.decimalMark, options.utcOffset]),
+    description: JSON.stringify([dateOrder, decimalMark, utcOffset, ...(dateFormat ? [dateFormat, firstYear] : [])]),
     output: () => schema,
     async open() {
       const respeller = new Conformer({ columns: columns.map((column, at) => ({ ...column, check: checks[at] })) });
