@@ -17,9 +17,17 @@ export function nesting(token: Token): number {
   return is(token, '(') ? 1 : is(token, ')') ? -1 : 0;
 }
 
-/** The name of a column, if the tokens are nothing more than that, or that trimmed. */
+/** The name of a column, if the tokens are nothing more than that, or that trimmed or serialized. */
 export function plainColumn(operand: readonly Token[]): string | undefined {
   if (is(operand[0], 'TRIM') && listAt(operand, 1)?.next === operand.length) return plainColumn(operand.slice(2, -1));
+  if (is(operand[0], 'XMLSERIALIZE') && listAt(operand, 1)?.next === operand.length) {
+    return plainColumn(
+      operand.slice(
+        3,
+        operand.findIndex((token) => is(token, 'AS')),
+      ),
+    );
+  }
   const isPath = operand.length % 2 === 1 && operand.every((token, at) => (at % 2 ? is(token, '.') : isName(token)));
   return isPath ? nameOf(operand[operand.length - 1]) : undefined;
 }
@@ -30,7 +38,14 @@ export function findLengthTests(tokens: readonly Token[]): LengthTest[] {
     const call = is(token, ...LENGTH_FUNCTIONS) ? listAt(tokens, at + 1) : undefined;
     if (!call) return [];
     const [argument] = call.items;
-    const column = plainColumn(is(argument[0], 'CAST') ? argument.slice(2, -3) : argument);
+    const column = plainColumn(
+      is(argument[0], 'CAST')
+        ? argument.slice(
+            2,
+            argument.findLastIndex((each) => is(each, 'AS')),
+          )
+        : argument,
+    );
     const first = is(tokens[at - 2], 'COALESCE') ? at - 2 : at;
     const next = listAt(tokens, first + 1)?.next ?? call.next;
     const [comparison, bound, after] = [tokens[next], Number(tokens[next + 1]?.text), tokens[next + 2]];

@@ -83,6 +83,9 @@ function cannotCut({ operand, size }: Conversion, tests: readonly LengthTest[]):
   const [first] = operand;
   if (operand.length === 1 && first.kind === 'string') return first.text.length - 2 <= size;
   if (operand.length === 1 && /^(\d|NULL$|CURRENT_)/i.test(first.text)) return true;
+  // The guards that `lobport cast` writes say which size they hold a value to, however they measure it.
+  if (is(first, 'CASE') && operand.some(({ text }) => text.includes(` is too long for its cast to ${size} `)))
+    return true;
   // Whoever gives a format, or takes a part of a value, has chosen the length.
   if (operand.some((token, at) => is(token, 'FORMAT') && operand[at + 1]?.kind === 'string')) return true;
   const call = listAt(operand, 1);

@@ -63,8 +63,9 @@ function storageOf(type: ColumnType, isKey = false): ColumnType {
       return fits ? type : sized(precision + Math.abs(scale) + '-0.'.length);
     }
     case 'opaque':
-    case 'any':
       return sized(MAX_CLOB_UNITS);
+    case 'any':
+      return type.holdsBytes ? sized(MAX_LOB_BYTES, true) : sized(MAX_CLOB_UNITS);
     default:
       return type;
   }
