@@ -184,6 +184,6 @@ export function valueConformance(kind: DatabaseKind) {
       error: { code: 'LOB_FILE_MISSING', place: { row: 2, column: 'scan' } },
     });
     expect(report.error?.message).toContain(second.replace('there/', ''));
-    expect(await db.rows('SELECT "id" FROM "incomplete"')).toEqual([]);
+    expect(await db.tables()).not.toContain('incomplete');
   });
 }

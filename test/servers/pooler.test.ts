@@ -110,8 +110,8 @@ describe.each([
     await db.exec(`CREATE SCHEMA "App"; CREATE TABLE t (id integer, note text);
       CREATE TABLE "App".t (LIKE t, zone text DEFAULT current_setting('TimeZone'))`);
     const url = `${db.url}?options=${encodeURIComponent('-c search_path=$user,"App",public')}`;
-    const step = from(counting(1, () => undefined)).to(into({ ...db, url }));
-    expect(await leaksDuring(db.url, () => withVariables({ PGTZ: 'Asia/Tokyo' }, () => run(step)))).toEqual([]);
+    const step = () => from(counting(1, () => undefined)).to(into({ ...db, url }));
+    expect(await leaksDuring(db.url, () => withVariables({ PGTZ: 'Asia/Tokyo' }, () => run(step())))).toEqual([]);
     expect(await db.rows('SELECT id, zone FROM "App".t')).toEqual([['1', 'Asia/Tokyo']]);
     expect(await idsIn(db)).toEqual([]);
   });
