@@ -30,6 +30,7 @@ describe.each([
     ['semicolons', semicolons],
     ['tabs', CLEAN.replaceAll(',', '\t')],
     ['a space after each comma', CLEAN.replaceAll(',', ', ').replace('Bo', '"Bo"')],
+    ['the same, but none before a quote', CLEAN.replaceAll(',', ', ').replace(' Bo', '"Bo"')],
     ['lone carriage returns', CLEAN.replaceAll('\n', '\r')],
     ['the same with no header', CLEAN.replace(/.*\n/, '').replaceAll('\n', '\r'), { header: false }],
     ['a carriage return too many', CLEAN.replaceAll('\n', '\r\r\n')],

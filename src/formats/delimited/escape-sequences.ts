@@ -17,6 +17,6 @@ const LETTERS: Readonly<Record<EscapeSequences, Readonly<Partial<Record<string, 
 export function readSequence(text: string, kind: EscapeSequences): { byte: number; length: number } | undefined {
   if (text === '' || text[0] === 'N') return undefined;
   const [number, octal, hex] = (kind === 'postgres' && /^(?:([0-7]{1,3})|x([\dA-Fa-f]{1,2}))/.exec(text)) || [];
-  if (number) return { byte: octal ? parseInt(octal, 8) : parseInt(hex as string, 16), length: number.length };
+  if (number) return { byte: octal ? parseInt(octal, 8) : parseInt(hex, 16), length: number.length };
   return { byte: (LETTERS[kind][text[0]] ?? text).charCodeAt(0), length: 1 };
 }

@@ -44,7 +44,7 @@ export class RecordScanner {
   readonly starts = new Int32Array(MOST_FIELDS);
   readonly lengths = new Int32Array(MOST_FIELDS);
   readonly spilled = new Map<number, Lob>();
-  /** By field, 1 if it was in quotes. Kept only in a dialect that has a NULL text. */
+  /** By field, 1 if it was in quotes. For speed, it is set back to 0 only in a dialect that has a NULL text. */
   readonly quoted = new Uint8Array(MOST_FIELDS);
   fieldCount = 0;
   recordStart = 0;

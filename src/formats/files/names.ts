@@ -21,9 +21,13 @@ export function refuseOtherCompression(path: string, use: 'read' | 'write'): voi
   );
 }
 
+export function isNamedLikeOtherFormat(path: string): boolean {
+  return OTHER_FORMATS.test(path);
+}
+
 /** For a data file whose format was not named. */
 export function refuseOtherFormat(path: string): void {
-  if (!OTHER_FORMATS.test(path)) return;
+  if (!isNamedLikeOtherFormat(path)) return;
   throw invalidOption(
     `${path} is named like a kind of file that is neither read nor written as a data file.`,
     'Use a .csv, or if it is delimited text all the same, pass --format delimited (`format` in a job).',

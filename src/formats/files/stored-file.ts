@@ -6,7 +6,7 @@ import { LobportError } from '../../errors';
 
 export interface ByteSource {
   /** Reads some bytes; none only at the end. */
-  read(target: Buffer, offset: number): Promise<number>;
+  readonly read: (target: Buffer, offset: number) => Promise<number>;
   /** How much of the stored file has been read. */
   storedBytesRead(): number;
   close(): Promise<void>;

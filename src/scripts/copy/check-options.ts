@@ -3,7 +3,7 @@ import { invalidOption } from '../../errors';
 import { isStream } from '../../formats/files/publication';
 import { COPY_MODES, type TransferOptions } from './copy-options';
 import type { Endpoint } from './endpoints';
-import { BACKSLASHES, EMPTY_ROWS, QUOTINGS } from './source-options';
+import { BACKSLASHES, EMPTY_ROWS, QUOTINGS, flagOf } from './source-options';
 
 type Name = keyof TransferOptions;
 
@@ -11,10 +11,6 @@ const READING_OPTIONS: readonly Name[] = [
   ...(['skipRows', 'trim', 'emptyRows', 'quoting', 'quote', 'escape', 'quoteEscape', 'backslashes'] as const),
   ...(['dateOrder', 'dateFormat', 'firstYear', 'decimalMark', 'utcOffset'] as const),
 ];
-
-export function flagOf(name: Name): string {
-  return name === 'header' ? '--no-header' : `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
 
 export function checkOptions(source: Endpoint, target: Endpoint, options: TransferOptions): void {
   const either = (kind: Endpoint['kind']): boolean => source.kind === kind || target.kind === kind;

@@ -7,11 +7,11 @@ import { DataConnector } from '../../operators/data-connector';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
 import { indexOfName, namesOf } from '../../schema/names';
 import { MAX_STRING_BYTES, isDeferred, isLob, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
-import { flagOf } from './check-options';
 import { connectorOptions, isDelimited } from './connector-options';
 import type { TransferOptions } from './copy-options';
 import { readLayout } from './read-layout';
 import { Sidecar, writtenFlagsOf, type WrittenFlags } from './sidecar';
+import { flagOf } from './source-options';
 
 /** Those of some text columns that hold a value too large for a VARCHAR. */
 export type FindLarge = (columns: readonly Column[], context: StepContext) => Promise<readonly Column[]>;

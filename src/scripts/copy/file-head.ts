@@ -19,6 +19,8 @@ export interface HeadRecord {
   readonly line: number;
   /** NULL is empty. */
   readonly fields: readonly string[];
+  /** By field. */
+  readonly quoted: readonly boolean[];
   readonly isUtf8: boolean;
   readonly isMalformed: boolean;
 }
@@ -73,11 +75,14 @@ export async function recordsOf(
       const fields = Array.from({ length: scanner.fieldCount }, (_, field) =>
         input.bytes.subarray(scanner.starts[field], scanner.starts[field] + Math.max(0, scanner.lengths[field])),
       );
+      const quoted = fields.map((_, field) => scanner.quoted[field] === 1);
+      scanner.quoted.fill(0, 0, fields.length);
       if (fields.length === 1 && fields[0].length === 0) continue;
       records.push({
         index,
         line: scanner.recordLine,
         fields: fields.map(String),
+        quoted,
         isUtf8: fields.every((field) => isUtf8(field) && !field.includes(0)),
         isMalformed: scanner.malformedField >= 0,
       });

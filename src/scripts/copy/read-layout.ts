@@ -88,13 +88,14 @@ export async function readLayout(
 /** True of a file that has `, ` between all of its fields. `skipping` is `plain` without those spaces. */
 function isSpacedThroughout(plain: Cut, skipping: Cut): boolean {
   const rows = skipping.records.filter(({ fields }) => fields.length > 1);
-  const asWritten = new Map(plain.records.map(({ line, fields }) => [line, fields]));
+  const asWritten = new Map(plain.records.map((record) => [record.line, record]));
   const isSpaced = ({ line, fields }: HeadRecord): boolean => {
-    const written = asWritten.get(line) ?? [];
-    // A quoted delimiter is cut at only where the space keeps its quote from opening the field.
-    return written.length !== fields.length || written.slice(1).every((field) => field === '' || field.startsWith(' '));
+    const written = asWritten.get(line);
+    // The two readings cut a record differently only where a space stands before a quoted field.
+    if (written?.fields.length !== fields.length) return true;
+    return written.fields.every((field, at) => at === 0 || field === '' || field[0] === ' ' || written.quoted[at]);
   };
-  return rows.some(({ line }) => asWritten.get(line)?.[1]?.startsWith(' ')) && rows.every(isSpaced);
+  return rows.some(({ line }) => asWritten.get(line)?.fields[1]?.startsWith(' ')) && rows.every(isSpaced);
 }
 
 /**
@@ -107,7 +108,14 @@ function endsLinesWithCr({ bytes }: Head, header: boolean): boolean {
 }
 
 function emptyLayout({ delimiter }: Cut, width: number): Layout {
-  const first = { index: 0, line: 1, fields: Array<string>(width).fill(''), isUtf8: true, isMalformed: false };
+  const first = {
+    index: 0,
+    line: 1,
+    fields: Array<string>(width).fill(''),
+    quoted: [],
+    isUtf8: true,
+    isMalformed: false,
+  };
   return { delimiter, titles: [], first, rest: [] };
 }
 

@@ -70,3 +70,8 @@ export interface SourceOptions extends FileOptions {
   /** Patterns of the files of a folder to leave out. */
   readonly exclude?: string[];
 }
+
+/** The flag that sets an option. */
+export function flagOf(name: string): string {
+  return name === 'header' ? '--no-header' : `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
