@@ -3,7 +3,6 @@
 import { namesOf } from '../../schema/names';
 import { joined, type Change, type KeyedAction, type StatementGroup, type StoredColumn, type Table } from '../contract';
 import { quoteName, quoteRows, quoteTable, quoteText } from '../sql-text';
-import type { PostgresTable } from './catalog';
 import type { Connection } from './connection';
 import { keysAreIndependent } from './independence';
 
@@ -37,8 +36,8 @@ export async function routeFor(connection: Connection, change: Change): Promise<
       ', ',
     );
     const oneByOne = { statements: [[`${insertInto(table, columns)} VALUES (`, ...values, ')']], alternatives: false };
-    const isPlain = !(table as PostgresTable).hasInsertTriggers;
-    return stagedRoute(columns, [oneByOne], isPlain ? `${insertFrom(STAGED, table, columns)}; RETURN;` : '');
+    // Only a row that is inserted by itself shows whether a trigger or a rule has dropped it.
+    return stagedRoute(columns, [oneByOne], table.hasTriggers ? '' : `${insertFrom(STAGED, table, columns)}; RETURN;`);
   }
   const copy = (tail: string): string => `COPY ${quoteTable(table.name)} ${tail}`;
   return { relation: table.name.name, names: namesOf(columns), setUp: [], copy, apply: [] };
