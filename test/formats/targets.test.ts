@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import { DataConnector, Files, defineSchema, from } from '../../src';
 import { copied, refused } from '../copy/support';
+import { killedAtTheReport } from '../restart/support';
 import { COMMAND, attempt, lobport, rowsOf } from '../support/jobs';
 import { scratch, seededBytes } from '../support/scratch';
 
@@ -25,6 +26,37 @@ describe('a disk that fills', () => {
     const command = [process.execPath, COMMAND, 'copy', source, target];
     const { stderr } = spawnSync('sh', ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', ...command], { cwd: folder });
     expect([String(stderr), listing()]).toEqual([expect.stringContaining('DISK_FULL'), before]);
+  });
+});
+
+describe('the file of a run that was killed after writing it', () => {
+  async function killedRun(mode: 'new' | 'append') {
+    const place = scratch({ 'in.csv': '1\n'.repeat(40_000) });
+    const step = from(DataConnector.producer({ schema, fileName: place.at('in.csv') })).to(
+      DataConnector.consumer({ fileName: place.at('out.csv'), mode }),
+    );
+    await expect(attempt(step, killedAtTheReport)).rejects.toThrow('killed');
+    return { ...place, step };
+  }
+
+  it('is written again from a changed source, unless it was edited', async () => {
+    const { step, write, read } = await killedRun('new');
+    write('in.csv', '2\n'.repeat(40_000));
+    await expect(attempt(step, killedAtTheReport)).rejects.toThrow('killed');
+    expect(read('out.csv') === read('in.csv')).toBe(true);
+    fs.utimesSync(write('out.csv', read('out.csv').replace('2', '3')), 1, 1);
+    expect([(await attempt(step)).error?.code, read('out.csv')[0]]).toEqual(['FILE_EXISTS', '3']);
+  });
+
+  it('gets each row once, though a run that adds more fails between its mark and its rename', async () => {
+    const { step, at, read } = await killedRun('append');
+    fs.appendFileSync(at('in.csv'), '2\n');
+    const rename = jest.spyOn(fs, 'renameSync').mockImplementation(() => {
+      throw new Error('failed');
+    });
+    expect((await attempt(step).finally(() => rename.mockRestore())).error?.message).toBe('failed');
+    await attempt(step);
+    expect(read('out.csv').length).toBe(read('in.csv').length);
   });
 });
 
