@@ -1,10 +1,11 @@
 import { LobportError, type Problem } from '../errors';
 import type { Schema } from '../schema/types';
-import { ORIGIN_WIDTH, type BadRow, type Batch } from './batch';
+import type { Batch } from './batch';
 import type { Lease } from './buffer-pool';
 import { printCheckpoint, type Checkpoint, type Position } from './restart/checkpoint';
 import { Conformer } from './conform';
 import type { Destination, Outcome, WriteSettings, Writer } from './contracts';
+import { batchesOf, cut, parcelOf, rowNumber, rowWithLobs, type Parcel } from './parcel';
 import type { Reject, RejectLedger } from './reject-ledger';
 import { NO_COUNTS, addCounts, type Counts } from './report';
 import { Waiting } from './waiting';
@@ -14,9 +15,11 @@ const MIB = 1024 * 1024;
 const MOST_QUEUED = { memory: 40 * MIB, spooled: 512 * MIB };
 /** For one instance: enough that the next batch is ready when it has written one. */
 const QUEUED_FOR_ONE = 6 * MIB;
-/** What a field costs in a batch's index, and a handle in the heap, which grows to several times what queued ones fill. */
-const FIELD_OVERHEAD = 12;
-const LOB_OVERHEAD = 4096;
+/**
+ * A rejected row costs far more memory than a written one. So where more than this many are allowed, rows are written
+ * this many at a time at first and after each burst of rejects, and a transaction that holds this many waits to save them.
+ */
+const MANY_REJECTS = 1000;
 
 export interface DeliveryOptions {
   readonly destination: Destination;
@@ -35,17 +38,6 @@ export interface DeliveryOptions {
   /** Gets the first failure, in source order. */
   readonly onFailure: (error: unknown) => void;
   readonly onRows: (rows: number, bytes: number) => void;
-}
-
-interface Parcel extends Outcome {
-  /** Rejected rows allowed, for those in `bad`. */
-  readonly allowance: number;
-  readonly bytes: number;
-  readonly memory: number;
-  readonly spooled: number;
-  readonly lease?: Lease;
-  /** The rows of `batch` that this consumer rejected, once it has written the others. */
-  rejected?: ReadonlySet<number>;
 }
 
 /** Consecutive rows that one instance writes and commits. */
@@ -70,6 +62,8 @@ class Transaction {
 export class Delivery {
   /** As last committed. */
   checkpoint: Checkpoint;
+  /** The most rows to deal with at once, going by how many have been rejected of late. */
+  rowsAtOnce: number;
   private readonly conformer: Conformer;
   private readonly waiting: Waiting;
   /** Those not yet committed, oldest first. */
@@ -89,6 +83,7 @@ export class Delivery {
     this.waiting = new Waiting(options.signal);
     // A second instance has work only if the reader can get a whole transaction ahead of the first.
     this.mostMemory = settings.instances > 1 ? MOST_QUEUED.memory : QUEUED_FOR_ONE;
+    this.rowsAtOnce = options.allowance > MANY_REJECTS ? MANY_REJECTS : Infinity;
   }
 
   get destination(): Destination {
@@ -120,10 +115,7 @@ export class Delivery {
    * that it returns waits for them to be written, and gives the numbers of those that this consumer rejected.
    */
   add(outcome: Outcome, allowance: number, lease?: Lease): () => Promise<ReadonlySet<number>> {
-    const weight = weigh(outcome.batch);
-    // A bad row keeps the whole batch that it came in, and goes on doing so while it waits for its turn to be saved.
-    for (const batch of new Set(outcome.bad?.map((row) => row.batch))) weight.memory += 2 * weigh(batch).memory;
-    const parcel: Parcel = { ...outcome, allowance, lease, ...weight };
+    const parcel = parcelOf(outcome, allowance, lease);
     for (const batch of batchesOf(parcel)) batch.retainLobs();
     this.queued.memory += parcel.memory;
     this.queued.spooled += parcel.spooled;
@@ -200,11 +192,7 @@ export class Delivery {
         await this.waiting.until(() => transaction.queue.length > 0 || transaction.sealed !== undefined);
         const parcel = transaction.queue.shift();
         if (!parcel) break;
-        const rejected = await this.write(transaction, parcel, writer);
-        if (isFirst()) this.saveRejects(transaction);
-        else if (this.exceedsAllowance(transaction)) break;
-        parcel.rejected = rejected;
-        this.waiting.changed();
+        await this.writeParcel(transaction, parcel, writer);
       }
     } finally {
       // A failure waits its turn too, so that the first bad row is the one reported, and all before it is committed.
@@ -217,17 +205,39 @@ export class Delivery {
     this.waiting.changed();
   }
 
-  /** Returns the rows of the parcel's batch that it rejected. */
-  private async write(transaction: Transaction, parcel: Parcel, writer: Writer): Promise<ReadonlySet<number>> {
+  private async writeParcel(transaction: Transaction, parcel: Parcel, writer: Writer): Promise<void> {
+    const isFirst = (): boolean => this.transactions[0] === transaction;
+    const rejected = new Set<number>();
+    for (let rest: Outcome | undefined = parcel, from = 0, piece; rest; from += piece.batch.rowCount) {
+      [piece, rest] = cut(rest, this.rowsAtOnce);
+      const rows = await this.write(transaction, piece, parcel, writer);
+      for (const row of rows) rejected.add(from + row);
+      this.rowsAtOnce = rows.length + (piece.bad?.length ?? 0) > MANY_REJECTS / 2 ? MANY_REJECTS : 2 * this.rowsAtOnce;
+      // Rejects are saved in source order, and the first one too many ends the step.
+      if (transaction.held.length >= MANY_REJECTS || this.exceedsAllowance(transaction))
+        await this.waiting.until(isFirst);
+      if (isFirst()) this.saveRejects(transaction);
+    }
+    for (const used of batchesOf(parcel)) used.releaseLobs();
+    if (this.destination.keepsNoBytes && rejected.size === 0 && !parcel.bad?.length) parcel.lease?.release();
+    this.queued.memory -= parcel.memory;
+    this.queued.spooled -= parcel.spooled;
+    this.hasRejectedRows ||= rejected.size > 0;
+    parcel.rejected = rejected;
+    this.waiting.changed();
+  }
+
+  /** Writes some or all of a parcel, and returns the rows of that piece which this consumer rejected. */
+  private async write(transaction: Transaction, piece: Outcome, parcel: Parcel, writer: Writer): Promise<number[]> {
     const { destination, allowance, ledger, onRows } = this.options;
     const { fields } = destination;
-    const { batch, bad, kept } = this.conformer.conform(fields ? parcel.batch.project(fields) : parcel.batch);
+    const { batch, bad, kept } = this.conformer.conform(fields ? piece.batch.project(fields) : piece.batch);
     const asSent = (row: number, column: number | undefined, problem: Problem): Reject => ({
-      bad: { batch: parcel.batch, row, column: column === undefined ? column : (fields?.[column] ?? column), problem },
+      bad: { batch: piece.batch, row, column: column === undefined ? column : (fields?.[column] ?? column), problem },
       allowance,
     });
     const rejects = [
-      ...(parcel.bad ?? []).map((row) => ({ bad: row, allowance: parcel.allowance })),
+      ...(piece.bad ?? []).map((row) => ({ bad: row, allowance: parcel.allowance })),
       ...bad.map(({ row, column, problem }) => asSent(row, column, problem)),
     ];
     const tolerated = Math.max(0, allowance - ledger.count - transaction.held.length);
@@ -237,27 +247,23 @@ export class Delivery {
     rejects.sort((a, b) => rowNumber(a.bad) - rowNumber(b.bad));
 
     for (const reject of rejects) {
-      rowOf(reject.bad).retainLobs();
+      for (const row of rowWithLobs(reject.bad)) row.retainLobs();
       transaction.held.push(reject);
     }
     const counts = {
-      read: parcel.added,
+      read: piece.added,
       written: batch.rowCount - refusals.length,
       rejected: rejects.length,
-      filtered: (parcel.filtered ?? 0) + refusals.length - refused.length,
-      bytes: bad.length + refusals.length === 0 && !fields ? parcel.bytes : writtenBytes(batch, refusals),
+      filtered: (piece.filtered ?? 0) + refusals.length - refused.length,
+      bytes:
+        bad.length + refusals.length === 0 && !fields && piece === parcel
+          ? parcel.bytes
+          : writtenBytes(batch, refusals),
       batches: batch.rowCount > 0 ? 1 : 0,
     };
     transaction.counts = addCounts(transaction.counts, counts);
-    onRows(counts.written + counts.rejected + counts.filtered - (parcel.added ?? 0), counts.bytes);
-
-    for (const used of batchesOf(parcel)) used.releaseLobs();
-    if (destination.keepsNoBytes && rejects.length === 0) parcel.lease?.release();
-    this.queued.memory -= parcel.memory;
-    this.queued.spooled -= parcel.spooled;
-    const own = new Set([...bad.map(({ row }) => row), ...refused.map(({ row }) => kept?.[row] ?? row)]);
-    this.hasRejectedRows ||= own.size > 0;
-    return own;
+    onRows(counts.written + counts.rejected + counts.filtered - (piece.added ?? 0), counts.bytes);
+    return [...bad.map(({ row }) => row), ...refused.map(({ row }) => kept?.[row] ?? row)];
   }
 
   private exceedsAllowance({ held }: Transaction): boolean {
@@ -266,7 +272,7 @@ export class Delivery {
 
   private saveRejects({ held }: Transaction): void {
     this.options.ledger.admit(held);
-    for (const { bad } of held.splice(0)) rowOf(bad).releaseLobs();
+    for (const row of held.splice(0).flatMap(({ bad }) => rowWithLobs(bad))) row.releaseLobs();
   }
 
   private async commit(transaction: Transaction, writer: Writer): Promise<void> {
@@ -297,28 +303,6 @@ export class Delivery {
   }
 }
 
-function weigh(batch: Batch): { bytes: number; memory: number; spooled: number } {
-  let memory = batch.span().length + batch.lengths.length * FIELD_OVERHEAD + batch.origins.byteLength;
-  let spooled = 0;
-  for (const lob of batch.usedLobs()) {
-    memory += lob.path === undefined ? lob.length : LOB_OVERHEAD;
-    if (lob.temporary) spooled += lob.length;
-  }
-  return { bytes: batch.valueBytes(), memory, spooled };
-}
-
 function writtenBytes(batch: Batch, refusals: readonly { row: number }[]): number {
   return refusals.reduce((bytes, { row }) => bytes - batch.valueBytes(row, row + 1), batch.valueBytes());
-}
-
-function batchesOf({ batch, bad = [] }: Outcome): Batch[] {
-  return [batch, ...bad.filter((row) => row.batch.lobs.length > 0).map(rowOf)];
-}
-
-function rowOf({ batch, row }: BadRow): Batch {
-  return batch.select([row]);
-}
-
-function rowNumber({ batch, row }: BadRow): number {
-  return batch.origins[row * ORIGIN_WIDTH];
 }

@@ -11,7 +11,7 @@ export interface BatchLimits {
 
 /**
  * Cuts and joins batches to the limits, with a cut after row `cutAfter` too. Joining copies, so a batch that has a
- * quarter of its bytes counts as full. A single row may exceed `batchBytes`.
+ * quarter of its bytes counts as full. A single row may exceed `batchBytes`. The limits may change as it goes.
  */
 export async function* rebatch(
   batches: AsyncIterable<Batch>,
@@ -38,10 +38,10 @@ export async function* rebatch(
     const mostJoinedRows = Math.min(MOST_JOINED.rows, MOST_JOINED.fields / batch.width);
     for (let from = 0; from < batch.rowCount;) {
       const mostRows = Math.min(limits.batchRows, rowsToCut);
-      let to = Math.min(batch.rowCount, from + mostRows - rows);
+      let to = Math.min(batch.rowCount, from + Math.max(0, mostRows - rows));
       let size = batch.valueBytes(from, to);
       const overflows = bytes + size > limits.batchBytes;
-      if (rows > 0 && (overflows || rows + to - from > mostJoinedRows)) {
+      if (rows > 0 && (overflows || rows >= mostRows || rows + to - from > mostJoinedRows)) {
         yield flush();
         continue;
       }

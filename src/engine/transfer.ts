@@ -113,7 +113,11 @@ export class Transfer {
     return {
       deliveries,
       limits: {
-        batchRows: Math.min(...inForce.map(({ batchRows }) => batchRows)),
+        get batchRows() {
+          return Math.min(
+            ...inForce.map(({ batchRows }, number) => Math.min(batchRows, deliveries[number].rowsAtOnce)),
+          );
+        },
         batchBytes: Math.min(...inForce.map(({ batchBytes }) => batchBytes)),
       },
       committed: checkpoint.positions,

@@ -6,6 +6,7 @@ import { crc32 } from 'node:zlib';
 import { problemOf, type BadRow, type Batch, type Fault } from '../engine/batch';
 import { BatchBuilder } from '../engine/batch-builder';
 import type { RejectFile, RejectStore } from '../engine/contracts';
+import { ByteBuffer } from '../lobs/byte-buffer';
 import { Lob, LobFileError } from '../lobs/lob';
 import { namesOf } from '../schema/names';
 import { parseSchema, printSchema } from '../schema/text';
@@ -14,15 +15,22 @@ import { CSV } from './delimited/dialect';
 import { DelimitedEncoder } from './delimited/writer';
 import { LobFolder, safeName } from './files/lob-folder';
 import { lobOpener } from './files/locators';
+import { PIECE_BYTES, takePiece } from './format';
 import { RejectFolders, type SavedFile, type SavedFolder } from './reject-folder';
 
+const ROWS_AT_ONCE = 200;
+const MOST_UNSYNCED = 10_000;
 const REASONS_FILE = 'reasons.csv';
 const REASONS = 'saved_in CLOB, saved_row CLOB, source CLOB, line CLOB, row CLOB, column CLOB, code CLOB, reason CLOB';
+/** A spreadsheet runs a cell that starts with one of these as a formula, also after a separator that it splits on. */
+const FORMULA_START = /(^|[;\t\r\n])(?=[ "]*[=+\-@])/g;
 
 interface FileWriter {
   readonly fd: number;
   readonly encoder: DelimitedEncoder;
   readonly lobs: LobFolder;
+  /** Rows that wait to be written together. */
+  readonly pending: ByteBuffer;
 }
 
 export function rejectStore(directory: string): RejectStore {
@@ -37,6 +45,7 @@ export function rejectStore(directory: string): RejectStore {
 class Rejects implements RejectFile {
   private readonly writers = new Map<SavedFile, FileWriter>();
   private readonly reasons = parseSchema(REASONS);
+  private readonly reasonRows = new BatchBuilder(this.reasons, REASONS_FILE);
   private readonly unsyncedLobs: string[] = [];
   private isPrepared = false;
   private isSynced = true;
@@ -56,13 +65,18 @@ class Rejects implements RejectFile {
     this.prepare();
     if (!this.saved || !this.folders.isUnfinished(this.saved.folder)) this.saved = this.folders.create();
     this.isSynced = false;
-    const reasons = new BatchBuilder(this.reasons, REASONS_FILE);
+    for (let from = 0; from < rows.length; from += ROWS_AT_ONCE) this.save(rows.slice(from, from + ROWS_AT_ONCE));
+    for (const [file, writer] of this.writers) flush(file, writer);
+  }
+
+  private save(rows: readonly BadRow[]): void {
+    const reasons = this.reasonRows;
     for (const bad of rows) {
       const file = this.append(bad);
       const { code, message, place = {} } = problemOf(bad);
       for (const value of [file.name, file.rows, place.file, place.line, place.row, place.column, code, message]) {
         if (value === undefined) reasons.addNull();
-        else reasons.addText(String(value).toWellFormed());
+        else reasons.addText(String(value).toWellFormed().replace(FORMULA_START, "$1'"));
       }
       reasons.endRow();
     }
@@ -72,7 +86,7 @@ class Rejects implements RejectFile {
 
   sync(): string | undefined {
     this.prepare();
-    for (const path of this.unsyncedLobs.splice(0)) fs.appendFileSync(path, '', { flush: true });
+    this.syncLobs();
     if (!this.isSynced) for (const { fd } of this.writers.values()) fs.fsyncSync(fd);
     this.isSynced = true;
     return this.saved && JSON.stringify(this.saved);
@@ -98,7 +112,10 @@ class Rejects implements RejectFile {
     const writer = this.writers.get(file) ?? this.openWriter(file, batch.schema);
     const save = (lob: Lob, column: Column): string => this.saveLob(writer.lobs, lob, column, file.rows + 1);
     const fields = withNamesOfLostFiles(batch, row, text && this.withLobsSaved(batch, text, save));
-    for (const piece of writer.encoder.encodeRejected(batch, row, fields)) write(writer.fd, file, piece);
+    for (const piece of writer.encoder.encodeRejected(batch, row, fields)) {
+      writer.pending.append(piece);
+      if (writer.pending.length >= PIECE_BYTES) flush(file, writer);
+    }
     file.rows++;
     file.lobs = writer.lobs.count;
     return file;
@@ -129,8 +146,12 @@ class Rejects implements RejectFile {
 
   private saveLob(lobs: LobFolder, value: Buffer | Lob, column: Column, row: number): string {
     const { path, locator } = lobs.save(value, column, row);
-    this.unsyncedLobs.push(path);
+    if (this.unsyncedLobs.push(path) >= MOST_UNSYNCED) this.syncLobs();
     return locator;
+  }
+
+  private syncLobs(): void {
+    for (const path of this.unsyncedLobs.splice(0)) fs.appendFileSync(path, '', { flush: true });
   }
 
   private fileFor(schema: Schema<unknown>): SavedFile {
@@ -156,17 +177,18 @@ class Rejects implements RejectFile {
     const schema = { ...given, columns, inferred: true };
     const lobs = new LobFolder(path, {}, 'rejected', this.key.slice(0, 12), file.lobs);
     const encoder = new DelimitedEncoder(CSV, schema, (...lob) => this.saveLob(lobs, ...lob), file.rows);
-    const writer = { fd: fs.openSync(path, 'a'), encoder, lobs };
+    const writer = { fd: fs.openSync(path, 'a'), encoder, lobs, pending: new ByteBuffer() };
     this.writers.set(file, writer);
     if (file.bytes === 0) {
-      write(writer.fd, file, encoder.header());
+      writer.pending.append(encoder.header());
       if (file.name !== REASONS_FILE) fs.writeFileSync(path.replace(/csv$/, 'schema'), printSchema(schema));
     }
     return writer;
   }
 }
 
-function write(fd: number, file: SavedFile, piece: Buffer): void {
+function flush(file: SavedFile, { fd, pending }: FileWriter): void {
+  const piece = takePiece(pending);
   if (piece.length === 0) return;
   fs.writeFileSync(fd, piece);
   file.bytes += piece.length;

@@ -2,7 +2,8 @@ import type { Job } from '../engine/job';
 import type { Report } from '../engine/report';
 import { execute, type EngineOptions } from '../engine/run';
 import { InvalidJobError } from '../engine/validate';
-import { UsageError, finding } from '../errors';
+import { UsageError, finding, invalidOption } from '../errors';
+import { isUrl } from '../formats/files/names';
 import { rejectStore } from '../formats/rejects';
 import { buildJob, isJob, type JobDefinition } from './define-job';
 
@@ -23,8 +24,13 @@ export interface RunOptions extends JobOverrides, EngineOptions {
 }
 
 /** The job with its variables set. What is wrong with them becomes the findings of a job with no steps. */
-export function prepareJob(given: JobDefinition | Job, overrides: JobOverrides): Job {
+export function prepareJob(
+  given: JobDefinition | Job,
+  overrides: JobOverrides & Pick<RunOptions, 'rejectDirectory'>,
+): Job {
   try {
+    const url = [overrides.rejectDirectory ?? '.', ...(overrides.lobDirectories ?? [])].find(isUrl);
+    if (url) throw invalidOption('The folders of rejects and of LOB files cannot be URLs.', 'Give a local path.');
     const job = isJob(given) ? given : buildJob(given, overrides.variables);
     return {
       ...job,

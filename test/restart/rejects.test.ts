@@ -2,8 +2,8 @@ import fs from 'node:fs';
 import { parse } from 'csv-parse/sync';
 import { DataConnector, defineSchema, from, type Report } from '../../src';
 import { describeEachDatabase, describeOn, postgres, sqlite } from '../support/databases';
-import { attempt, collect, run } from '../support/jobs';
-import { scratch } from '../support/scratch';
+import { attempt, collect, lobport, rowsOf, run } from '../support/jobs';
+import { scratch, sha256 } from '../support/scratch';
 import { csv, file, ids, idsIn, into, load } from './support';
 
 const folderOf = (report: Report) => report.steps[0].targets[0].rejectsPath as string;
@@ -126,4 +126,38 @@ describe('rows with LOBs', () => {
     ]);
     expect(await idsIn(db)).toEqual([1]);
   });
+});
+
+it('keeps formulas out of the reasons, and the rows exact', async () => {
+  const schema = defineSchema('"=1+1" INTEGER, note VARCHAR(100)');
+  const source = rowsOf(schema, [{ '=1+1': 'x;@SUM(A1)', note: '=2+2' }]);
+  const report = await run(from(source).to(into(await sqlite.create())), { maxRejects: 1 });
+  const [{ column, reason }] = reasonsOf(report);
+  expect(column).toBe("'=1+1");
+  expect(reason).toContain("x;'@SUM");
+  expect(parse(fs.readFileSync(`${folderOf(report)}/rows.csv`))).toEqual([
+    ['=1+1', 'note'],
+    ['x;@SUM(A1)', '=2+2'],
+  ]);
+});
+
+it('refuses a URL as the folder of rejects', async () => {
+  const step = load(scratch({ 'in.csv': csv(1) }).at('in.csv'), await sqlite.create());
+  expect(await attempt(step, { rejectDirectory: 's3://b/r' })).toMatchObject({
+    exitCode: 8,
+    error: { code: 'INVALID_OPTION' },
+  });
+});
+
+it('saves 300,000 rejected rows in order, in bounded memory', async () => {
+  const lines = ids(300_300).map((id) => `${id % 1001 === 0 ? '' : 'x'}${id},row\n`);
+  const { folder, read } = scratch({ 'in.csv': `id,note\n${lines.join('')}` });
+  const db = await sqlite.create();
+  await db.exec('CREATE TABLE t (id INTEGER, note TEXT)');
+  const command = ['copy', 'in.csv', db.url, '--table', 't', '--max-rejects', '300000'];
+  const { code, peakMegabytes } = await lobport(command, { cwd: folder });
+  expect([code, (await idsIn(db)).length]).toEqual([4, 300]);
+  const rejected = `id,note\n${lines.filter((line) => line.startsWith('x')).join('')}`;
+  expect(sha256(read('copy-t.rejects/rows.csv'))).toBe(sha256(rejected));
+  expect(peakMegabytes).toBeLessThan(220);
 });
