@@ -1,5 +1,6 @@
 // A short version of `npm run test:crash`.
 import { Harness } from './harness';
+import { scenarioTrial } from './scenario-trial';
 
 const server = process.env.LOBPORT_TEST_POSTGRES;
 
@@ -10,6 +11,11 @@ it('loses nothing and leaves nothing, on every pair of source and target', async
   await harness.stop();
   expect(verdicts.filter(({ problems }) => problems.length > 0)).toEqual([]);
   expect(verdicts.filter(({ faults }) => faults.length > 0).length).toBeGreaterThan(harness.pairs / 2);
+});
+
+it('ends with a right copy of a database that changed after a kill', async () => {
+  const verdict = await scenarioTrial(1, { mostFaults: 1 }, { blow: 'kill', kind: 'commit', nth: 6, after: true });
+  expect(verdict).toMatchObject({ pair: expect.stringContaining('whole database'), faults: [{}], problems: [] });
 });
 
 it('finds doubled rows when the position is not committed with them', async () => {

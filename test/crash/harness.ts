@@ -1,44 +1,12 @@
 // Runs the built command under faults until it says that it has finished, and then checks everything that it left.
-import { spawn } from 'node:child_process';
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { countMarks, fingerprint, query, readRows, writeRows, type Kind, type Row } from './stores';
+import { drawFault, runUnder, seeded, variableFlags, type Fault, type Settings, type Verdict } from './faults';
+import { compare, countMarks, query, readRows, writeRows, type Kind, type Row } from './stores';
 
-const COMMAND = path.join(__dirname, '../../dist/scripts/cli/main.js');
 const LONGEST_NOTE = 40;
-
-export interface Settings {
-  /** A PostgreSQL server on which databases may be created. Without one, its pairs are left out. */
-  readonly server?: string;
-  /** Absent where the server is shared with others. */
-  readonly restartServer?: (mode: 'fast' | 'immediate') => void;
-  readonly mostFaults: number;
-  readonly breakLog?: boolean;
-}
-
-export interface Fault {
-  readonly blow: 'kill' | 'kill-soon' | 'terminate-backends' | 'restart-server' | 'crash-server';
-  readonly kind: string;
-  readonly nth: number;
-  readonly after: boolean;
-}
-
-export interface Verdict {
-  readonly pair: string;
-  /** Those whose moment came. */
-  readonly faults: Fault[];
-  readonly problems: string[];
-}
-
-function seeded(seed: number) {
-  let draws = 0;
-  const bytes = (length: number) =>
-    createHash('shake128', { outputLength: length }).update(`${seed} ${draws++}`).digest();
-  const below = (limit: number) => bytes(4).readUInt32BE() % limit;
-  return { bytes, below, pick: <T>(choices: readonly T[]) => choices[below(choices.length)] };
-}
 
 /** Rows come in equal pairs, so no key could help. A few are large enough to be spooled, and a few are bad. */
 function makeRows(): Row[] {
@@ -93,16 +61,23 @@ export class Harness {
     const marksLeft = async () => (await countMarks(target)) + (audit ? await countMarks(audit) : 0);
 
     const verdict: Verdict = { pair: `${from} to ${to}`, faults: [], problems: [] };
+    const calls: Record<string, number> =
+      to === 'file'
+        ? { write: 160, rename: 1, remove: 6, folder: 4, sync: 4 }
+        : { commit: 11, statement: 90, write: 16, sync: 8 };
     const faults = Array.from({ length: 1 + random.below(this.settings.mostFaults) }, () =>
-      this.fault(random, from, to),
+      drawFault(random, calls, from === 'postgres' || to === 'postgres', this.settings),
     );
+    const args = ['run', path.join(__dirname, 'job.ts'), '--max-rejects', '100', ...variableFlags(variables)];
     for (const fault of [...(given ? [given] : faults), undefined]) {
-      const { code, output, report, struck } = await this.run(home, variables, fault);
+      const { code, output, report, struck, wasCutShort } = await runUnder(
+        fault,
+        args,
+        { home, database: this.database },
+        this.settings,
+      );
       if (fault && struck) verdict.faults.push(fault);
-      const wasKilled = code === null && struck;
-      // A server that is down before it was ever reached is not waited for long.
-      const neverReached = struck && report?.error?.code === 'CANNOT_CONNECT';
-      if (!wasKilled && !neverReached && code !== 4) verdict.problems.push(`exit code ${code}: ${output}`);
+      if (!wasCutShort && code !== 4) verdict.problems.push(`exit code ${code}: ${output}`);
       // Once the report is out and the mark gone, running again would be a new load.
       if (code === 4 || (report?.exitCode === 4 && (await marksLeft()) === 0)) break;
     }
@@ -115,57 +90,6 @@ export class Harness {
   private place(kind: Kind, folder: string) {
     if (kind === 'postgres') return Object.assign(new URL(this.settings.server!), { pathname: this.database }).href;
     return kind === 'file' ? path.join(folder, 'data.csv') : `sqlite:${path.join(folder, 'data.db')}`;
-  }
-
-  private fault({ pick, below }: ReturnType<typeof seeded>, from: Kind, to: Kind): Fault {
-    const blows: Fault['blow'][] = ['kill', 'kill', 'kill', 'kill-soon', 'kill-soon'];
-    if (from === 'postgres' || to === 'postgres') blows.push('terminate-backends', 'terminate-backends');
-    if (blows.length > 5 && this.settings.restartServer) blows.push(pick(['restart-server', 'crash-server']));
-    // About how many calls of each kind a run makes.
-    const calls =
-      to === 'file'
-        ? { write: 160, rename: 1, remove: 6, folder: 4, sync: 4 }
-        : { commit: 11, statement: 90, write: 30, sync: 8 };
-    const [kind, most] = pick(Object.entries(calls));
-    return { blow: pick(blows), kind, nth: 1 + below(most), after: below(2) === 0 };
-  }
-
-  private async run(home: string, variables: object, fault: Fault | undefined) {
-    const given = Object.entries(variables).flatMap(([name, value]) =>
-      value === undefined ? [] : ['-u', `${name}=${value}`],
-    );
-    const command = [COMMAND, 'run', path.join(__dirname, 'job.ts'), '--json', '--max-rejects', '100', ...given];
-    const plan = { ...fault, suicide: fault?.blow === 'kill', breakLog: this.settings.breakLog };
-    const child = spawn(process.execPath, command, {
-      cwd: home,
-      env: {
-        ...process.env,
-        LOBPORT_TMPDIR: path.join(home, 'tmp'),
-        CRASH_PLAN: JSON.stringify(plan),
-        // Unlike an argument, this reaches the thread that writes to SQLite too.
-        NODE_OPTIONS: `--require ${JSON.stringify(path.join(__dirname, 'moments.js'))}`,
-      },
-      stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
-      timeout: 100_000,
-    });
-    let [stdout, output] = ['', ''];
-    let blow: Promise<unknown> | undefined;
-    child.stdout!.on('data', (chunk) => (stdout += chunk));
-    child.stderr!.on('data', (chunk) => (output += chunk));
-    child.stdio[3]!.on('data', () => (blow = this.strike(fault!, () => child.kill('SIGKILL'))));
-    const code = await new Promise<number | null>((resolve) => child.on('close', resolve));
-    await blow;
-    const report = stdout ? (JSON.parse(stdout) as { exitCode: number; error?: { code: string } }) : undefined;
-    return { code, output, report, struck: blow !== undefined };
-  }
-
-  private async strike({ blow }: Fault, kill: () => void) {
-    const { server, restartServer } = this.settings;
-    if (blow === 'kill-soon') kill();
-    if (blow === 'restart-server' || blow === 'crash-server')
-      restartServer!(blow === 'crash-server' ? 'immediate' : 'fast');
-    if (blow !== 'terminate-backends') return;
-    await query(server!, 'SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1', [this.database]);
   }
 }
 
@@ -194,12 +118,4 @@ async function inspect(home: string, target: string, audit: string | undefined) 
     if (!isExpected) problems.push(`${path.relative(home, file)} is left`);
   }
   return problems;
-}
-
-function compare(what: string, found: Row[], expected: Row[]) {
-  const surplus = new Map<string, number>();
-  for (const row of found.map(fingerprint)) surplus.set(row, (surplus.get(row) ?? 0) + 1);
-  for (const row of expected.map(fingerprint)) surplus.set(row, (surplus.get(row) ?? 0) - 1);
-  const total = (sign: number) => [...surplus.values()].reduce((sum, count) => sum + Math.max(0, sign * count), 0);
-  return total(1) + total(-1) === 0 ? [] : [`${what} rows: ${total(-1)} lost, ${total(1)} doubled or changed`];
 }

@@ -1,13 +1,15 @@
-// npm run test:crash [-- --trials N] [--seed FIRST] [--break-log]
+// npm run test:crash [-- --trials N] [--seed FIRST] [--only pairs|scenarios] [--break-log]
 import { parseArgs } from 'node:util';
 import { startCluster } from '../support/cluster';
 import { Harness } from './harness';
+import { scenarioTrial } from './scenario-trial';
 
 async function main() {
   const { values } = parseArgs({
     options: {
       trials: { type: 'string', default: '200' },
       seed: { type: 'string', default: '1' },
+      only: { type: 'string' },
       'break-log': { type: 'boolean' },
     },
   });
@@ -16,10 +18,16 @@ async function main() {
   const struck = new Map<string, number>();
   let failed = 0;
   try {
-    const settings = { server: cluster.url, restartServer: cluster.restart, breakLog: values['break-log'] };
-    const harness = await Harness.start({ ...settings, mostFaults: 3 });
+    const settings = {
+      server: cluster.url,
+      restartServer: cluster.restart,
+      breakLog: values['break-log'],
+      mostFaults: 3,
+    };
+    const harness = await Harness.start(settings);
     for (let seed = Number(values.seed); seed < Number(values.seed) + Number(values.trials); seed++) {
-      const { pair, faults, problems } = await harness.trial(seed);
+      const isPair = values.only ? values.only === 'pairs' : seed % 2 === 1;
+      const { pair, faults, problems } = await (isPair ? harness.trial(seed) : scenarioTrial(seed, settings));
       for (const { blow } of faults) struck.set(blow, (struck.get(blow) ?? 0) + 1);
       const story = faults.map(({ blow, after, kind, nth }) => `${blow} ${after ? 'after' : 'before'} ${kind} ${nth}`);
       console.log(`${problems.length > 0 ? 'FAILED' : 'ok'} seed ${seed}, ${pair}: ${story.join('; ') || 'no fault'}`);

@@ -40,12 +40,22 @@ export async function writeRows(place: string, rows: Row[]) {
     });
     return fs.writeFileSync(place, lines.join(''));
   }
-  await query(
-    place,
-    `CREATE TABLE given (id INTEGER, note TEXT, body ${place.startsWith('sqlite:') ? 'BLOB' : 'bytea'})`,
-  );
+  await createTable(place, 'given', rows, '');
+}
+
+export async function createTable(url: string, table: string, rows: Row[], key = 'PRIMARY KEY') {
+  const blob = url.startsWith('sqlite:') ? 'BLOB' : 'bytea';
+  await query(url, `CREATE TABLE ${table} (id INTEGER ${key}, note TEXT, body ${blob})`);
   const markers = rows.map((_, row) => `($${3 * row + 1}, $${3 * row + 2}, $${3 * row + 3})`);
-  await query(place, `INSERT INTO given VALUES ${markers.join(', ')}`, rows.flat());
+  await query(url, `INSERT INTO ${table} VALUES ${markers.join(', ')}`, rows.flat());
+}
+
+/** Hidden ones too, by their paths within the folder. */
+export function filesIn(folder: string) {
+  return fs
+    .readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => path.relative(folder, path.join(entry.parentPath, entry.name)));
 }
 
 /** With the files that they consist of. */
@@ -73,4 +83,12 @@ export async function countMarks(place: string) {
     (rows) => rows.length,
     (error: Error) => (/no such table|does not exist/.test(error.message) ? 0 : Promise.reject(error)),
   );
+}
+
+export function compare(what: string, found: Row[], expected: Row[]) {
+  const surplus = new Map<string, number>();
+  for (const row of found.map(fingerprint)) surplus.set(row, (surplus.get(row) ?? 0) + 1);
+  for (const row of expected.map(fingerprint)) surplus.set(row, (surplus.get(row) ?? 0) - 1);
+  const total = (sign: number) => [...surplus.values()].reduce((sum, count) => sum + Math.max(0, sign * count), 0);
+  return total(1) + total(-1) === 0 ? [] : [`${what} rows: ${total(-1)} lost, ${total(1)} doubled or changed`];
 }
