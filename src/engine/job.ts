@@ -1,7 +1,7 @@
 import type { Finding } from '../errors';
 import type { Branch, Consumer, Task } from './contracts';
 
-/** Sends the rows of every branch, one branch after another, to every consumer. */
+/** Sends the rows of every branch, one branch after another, to each consumer in turn. */
 export interface TransferStep {
   readonly kind: 'transfer';
   readonly name?: string;

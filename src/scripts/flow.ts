@@ -84,7 +84,7 @@ export class Flow<R> extends Nested<R> {
     );
   }
 
-  /** Makes the step. Each consumer gets every row. */
+  /** Makes the step. The consumers are served in order, and each gets the rows that none before it rejected. */
   to(...consumers: Consumer[]): Step {
     return { kind: 'transfer', branches: this.branches, consumers };
   }

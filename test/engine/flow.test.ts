@@ -118,7 +118,7 @@ describeEachDatabase((kind) => {
       from(rowsOf(scans, rows)).to(Inserter({ database: db.url, table: 'scans', create: true })),
     );
     expect(report.error).toMatchObject({ code: 'LOB_FILE_CHANGED', place: { row: 1 } });
-    expect(await db.rows('SELECT id FROM scans')).toEqual([]);
+    expect(await db.tables()).toEqual([]);
   });
 
   it("names LOB files as the Selector says, and replaces an earlier export's", async () => {

@@ -43,7 +43,7 @@ describeEachDatabase((kind) => {
       if (mode === 'append' || mode === undefined) {
         expect((await copied()).error).toMatchObject({
           code: 'SOURCE_CHANGED',
-          remedy: expect.stringMatching(/empty a and run again/),
+          remedy: expect.stringMatching(/empty a, .* and run again/),
         });
         await target.exec('DELETE FROM a');
       }
@@ -252,6 +252,15 @@ describe('a source that a later step deletes from', () => {
     expect((await attempt(job)).error?.code).toBe('STEP_NOT_REPEATABLE');
     await run(job, { firstStep: 3 });
     expect([await idsIn(db, 'q'), await idsIn(db, 'u')]).toEqual([[4], ids(2)]);
+  });
+
+  it("keeps its replaced target when a finished job had removed only the deletion's mark", async () => {
+    const { db, store } = await queue();
+    const job = [read(db, 'q').to(into(store, { mode: 'replace' })), ddl(db, 'DELETE FROM q'), ddl(store, 'SELECT 1')];
+    await expect(attempt(job, killedAtTheReport)).rejects.toThrow('killed');
+    await db.exec('DROP TABLE lobport_log');
+    expect((await run(job)).exitCode).toBe(0);
+    expect(await idsIn(store)).toEqual(ids(3));
   });
 
   it('warns the next night that a finished job had left its marks, and loads the night after', async () => {

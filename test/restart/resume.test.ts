@@ -96,6 +96,7 @@ describeEachDatabase((kind) => {
   it('loads all or nothing with commit: end, and from a query without an order', async () => {
     const db = await kind.create();
     const input = scratch({ 'in.csv': csv(100, BAD) });
+    await db.exec('CREATE TABLE t (id INTEGER, note TEXT)');
     await attempt(load(input.at('in.csv'), db), { commit: 'end' });
     await db.exec(
       `CREATE TABLE s (id TEXT, note TEXT); INSERT INTO s VALUES ${ids(74).map((id) => `('${id}', '')`)}, ('x', '')`,

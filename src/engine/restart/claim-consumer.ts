@@ -99,14 +99,14 @@ function beginAgain(
   { startOver, mark }: LoadFacts,
   attempt: Attempt,
 ): Pick<Claimed, 'start' | 'checkpoint'> {
-  const { idempotent, countRows } = target.operator;
+  const consumer = target.operator;
   target.earlier = NO_COUNTS;
   target.latest = undefined;
   attempt.state.hasNewWork ||= why !== 'same-rows' && mark !== 'no-log';
   if (saved?.done && (why === 'same-rows' || why === 'outdated')) rejectsOf(target, saved, attempt)?.reopen();
   const load = saved && why === 'same-rows' ? saved.load : randomUUID();
   // A file that still matches its mark is the earlier run's own, and gives way even where no other would.
-  const replacesOwnFile = saved !== undefined && idempotent === true && !countRows;
+  const replacesOwnFile = saved !== undefined && consumer.idempotent === true && !consumer.countRows;
   return {
     start: why === 'after-deleting' || replacesOwnFile ? 'redo' : 'fresh',
     checkpoint: { ...BEGINNING, load, round: (saved?.round ?? 0) + Number(startOver) },

@@ -14,10 +14,11 @@ export interface StoredWork {
   readonly operator: Consumer | Task;
   readonly saved?: Checkpoint;
   /**
+   * `removed`: it was finished by a run that had begun to remove the job's marks.
    * `current`: the mark was made after the earlier steps' work as it now stands. `outdated`: it was made before some
    * of that. `edited`: a task's committed parts have changed. `unknown`: it may have run, and left no mark to be read.
    */
-  readonly standing: 'not-begun' | 'current' | 'outdated' | 'edited' | 'unknown';
+  readonly standing: 'not-begun' | 'removed' | 'current' | 'outdated' | 'edited' | 'unknown';
 }
 
 type Stored = ReadonlyMap<TargetState, Checkpoint | 'unreadable' | undefined>;
@@ -71,6 +72,7 @@ export class JobMarks {
    */
   async workFrom(own: StepState, first: TargetState, sources: readonly Producer<unknown>[]): Promise<StoredWork[]> {
     const stored = await this.read();
+    const isJobFinished = await this.isJobFinished();
     const works: StoredWork[] = [];
     // Undefined once a mark is missing, since what the later marks should say can then not be worked out.
     let earlierWork: string | undefined = '';
@@ -81,14 +83,16 @@ export class JobMarks {
       for (const target of this.steps.indexOf(state) < this.steps.indexOf(own) ? [] : state.targets.slice(from)) {
         const { operator } = target;
         const saved = checkpointIn(stored, target);
-        const mayHaveRun =
-          !saved &&
-          mayHaveBeenReached &&
-          (stored.get(target) === 'unreadable' || (await this.leavesNoMark(state, target, sources)));
-        const standing = saved ? standingOf(saved, state, operator, earlierWork) : mayHaveRun ? 'unknown' : 'not-begun';
+        let standing: StoredWork['standing'] = 'not-begun';
         // A step's own work is judged by its source and its target, whatever has happened before it.
-        works.push({ state, operator, saved, standing: saved && state === own ? 'current' : standing });
-        mayHaveBeenReached &&= saved ? saved.done : mayHaveRun;
+        if (saved) standing = state === own ? 'current' : standingOf(saved, state, operator, earlierWork);
+        else if (isJobFinished && target !== first) standing = 'removed';
+        else if (mayHaveBeenReached) {
+          const mayHaveRun = stored.get(target) === 'unreadable' || (await this.leavesNoMark(state, target, sources));
+          if (mayHaveRun) standing = 'unknown';
+        }
+        works.push({ state, operator, saved, standing });
+        mayHaveBeenReached &&= saved ? saved.done : standing !== 'not-begun';
       }
       const isComplete = state.targets.every((target, at) => marks[at] || !this.logOf(state, target));
       earlierWork = isComplete && earlierWork !== undefined ? digestOfWork(earlierWork, marks) : undefined;

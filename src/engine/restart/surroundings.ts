@@ -143,16 +143,18 @@ function pastEffectsOf(work: StoredWork): PastEffect[] {
     standing === 'edited'
       ? [{ kind: 'changes', location: operator.location && { store: operator.location.store } }]
       : effectsOf(operator, 0, saved?.parts);
-  return effects.map((effect) => ({ ...effect, work, isCertain: standing === 'current' }));
+  return effects.map((effect) => ({ ...effect, work, isCertain: standing === 'current' || standing === 'removed' }));
 }
 
 function pendingEffectsOf({ saved, standing, operator }: StoredWork): Effect[] {
+  if (standing === 'removed') return [];
   if (standing !== 'current') return effectsOf(operator);
   return operator.role === 'consumer' && saved?.done ? [] : effectsOf(operator, saved?.parts);
 }
 
-function hasSpent({ operator, saved, state }: StoredWork, { location }: Producer<unknown>): boolean {
-  if (!deletesLobFiles(operator) || !saved?.done || !location || !isAbsolute(location.store)) return false;
+function hasSpent({ operator, saved, state, standing }: StoredWork, { location }: Producer<unknown>): boolean {
+  const isDone = saved?.done ?? standing === 'removed';
+  if (!deletesLobFiles(operator) || !isDone || !location || !isAbsolute(location.store)) return false;
   return producersOf(state.step).some((producer) => overlap(producer.location, location) === 'yes');
 }
 

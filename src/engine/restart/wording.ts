@@ -140,7 +140,7 @@ function asNewLoad({ jobFinished }: Subject): string {
 function reload({ target, isExclusive, idempotent }: Subject): string {
   if (idempotent) return 'pass --start-over to run every step from its beginning';
   return isExclusive
-    ? `load it afresh: empty ${target} and run again, or pass --start-over, which deletes the rows that this job loaded`
+    ? `empty ${target}, after any table that refers to it, and run again. Where no foreign key is in the way, --start-over does the same for every step`
     : `take those rows out of ${target} and pass --start-over to load from the first row`;
 }
 
