@@ -83,12 +83,17 @@ export function codeOf(error: unknown): string | undefined {
   return typeof error === 'object' && error !== null && 'code' in error ? String(error.code) : undefined;
 }
 
+/** True where a write failed for want of room. SQLite tells a quota or a limit on a file's size only as a failed write. */
+export function isDiskFull(error: unknown): boolean {
+  return ['ENOSPC', 'EDQUOT', 'EFBIG', 'SQLITE_FULL', 'SQLITE_IOERR_WRITE', 'SQLITE_IOERR_SHMSIZE'].includes(codeOf(error) ?? '');
+}
+
 /** Gives any thrown value a code and a remedy. */
 export function explain(error: unknown): LobportError {
   if (error instanceof LobportError) return error;
   const explained = (code: string, remedy: string): LobportError =>
     new LobportError({ code, message: messageOf(error), remedy }, { cause: error });
-  if (['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '')) {
+  if (isDiskFull(error)) {
     return explained('DISK_FULL', 'Free some space, or point LOBPORT_TMPDIR at a larger disk, and run again.');
   }
   if (codeOf(error) === 'EPIPE') {

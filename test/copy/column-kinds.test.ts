@@ -209,16 +209,12 @@ describe('sqlite', () => {
   );
 
   describeOn(postgres, () => {
-    it('takes every such table, with mixed values as their text', async () => {
+    it('takes every such table, with mixed values as their text, or as their bytes where some are blobs', async () => {
       const target = await postgres.create();
       await copied(source.url, target.url, { verify: true });
-      expect((await target.rows('SELECT v FROM t1')).flat()).toEqual([
-        '-9223372036854775808',
-        'word',
-        '1.5',
-        "X'00'",
-        null,
-      ]);
+      const bytes = ['-9223372036854775808', 'word', '1.5', '\0'].map((text) => Buffer.from(text));
+      expect((await target.rows('SELECT v FROM t1')).flat()).toEqual([...bytes, null]);
+      expect((await target.rows('SELECT v FROM t16')).flat()).toEqual(['2', 'true', null]);
     });
 
     it('leaves out a key that holds NULL', async () => {

@@ -4,6 +4,8 @@ import { parseAny } from '../../schema/values/any-values';
 import { SAFE_DIGITS, readDecimal, readInteger } from '../../schema/values/numbers';
 import { isDigit } from '../../schema/values/verdict';
 import { asSqliteNumber, type Binding } from './affinity';
+import { refuse } from './exact-arithmetic';
+import type { Encoding } from './file';
 
 /** Longer text is bound as its bytes, which spares decoding it here and encoding it again in the driver. */
 const LONGEST_DECODED = 64;
@@ -11,11 +13,13 @@ const LONGEST_DECODED = 64;
 export type Bound = null | number | bigint | string | Buffer;
 export type Binder = (bytes: Buffer, start: number, end: number) => Bound;
 
+type Bindings = Readonly<Record<Binding, { marker: string; bind: Binder }>>;
+
 /** SQLite would make NULL of NaN, so that stays text. */
 const readReal = (text: string): Bound => (text === 'NaN' ? text : Number(text));
 
 /** The driver binds every JavaScript number as a float, and every Buffer as a blob, so some markers cast. */
-export const BINDINGS: Readonly<Record<Binding, { marker: string; bind: Binder }>> = {
+const BINDINGS: Bindings = {
   text: {
     marker: 'CAST(? AS TEXT)',
     bind: (bytes, start, end) =>
@@ -41,3 +45,19 @@ export const BINDINGS: Readonly<Record<Binding, { marker: string; bind: Binder }
   boolean: { marker: 'CAST(? AS INTEGER)', bind: (bytes, start) => (bytes[start] === 0x74 ? 1 : 0) },
   any: { marker: '?', bind: (bytes, start, end) => parseAny(readText(bytes, start, end)) },
 };
+
+/** SQLite's own conversion to UTF-16 puts U+FFFD in place of U+FFFE and U+FFFF, so text is bound as the file stores it. */
+export function bindingsFor(encoding: Encoding): Bindings {
+  if (encoding === 'UTF-8') return BINDINGS;
+  const bindText: Binder = (bytes, start, end) => {
+    const units = Buffer.from(readText(bytes, start, end), 'utf16le');
+    return encoding === 'UTF-16be' ? units.swap16() : units;
+  };
+  // This marker cannot cast, since the next value may be of another class.
+  const bindAny: Binder = (bytes, start, end) => {
+    const value = BINDINGS.any.bind(bytes, start, end);
+    const isChanged = typeof value === 'string' && /[\uFFFE\uFFFF]/.test(value);
+    return isChanged ? refuse('U+FFFE and U+FFFF would become U+FFFD in a UTF-16 column of mixed classes') : value;
+  };
+  return { ...BINDINGS, text: { ...BINDINGS.text, bind: bindText }, any: { ...BINDINGS.any, bind: bindAny } };
+}

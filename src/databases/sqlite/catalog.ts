@@ -1,14 +1,26 @@
 import type Sqlite from 'better-sqlite3';
 import type { Column } from '../../schema/types';
-import type { ListedTable, Table, TableColumn, TableName } from '../contract';
-import { quoteName } from '../sql-text';
+import type { Table, TableColumn, TableName } from '../contract';
 import { targetFor, type DeclaredColumn } from './affinity';
+import { Definitions, wordsAfter, wordsOf } from './definitions';
+import { cascadesFrom, isKnownByRowid, referencesTo } from './dependents';
+import { virtualTableOf, type VirtualTable } from './virtual-tables';
+
+type ColumnFacts = Omit<TableColumn, 'target'> & DeclaredColumn;
 
 /** A table as plain data. */
 export interface TableFacts extends Omit<Table, 'columns'> {
-  readonly columns: readonly (Omit<TableColumn, 'target'> & DeclaredColumn)[];
+  readonly columns: readonly ColumnFacts[];
   readonly isView: boolean;
+  readonly virtual?: VirtualTable;
+  /** It is the storage of a virtual table, which SQLite calls a shadow table. */
+  readonly isShadow: boolean;
   readonly hasTriggers: boolean;
+  /** One of its constraints has an ON CONFLICT clause. */
+  readonly settlesConflicts: boolean;
+  readonly autoincrements: boolean;
+  /** Those that its definition names, in lower case. */
+  readonly collations: readonly string[];
 }
 
 export type SqliteTable = Table & Omit<TableFacts, 'columns'>;
@@ -31,67 +43,102 @@ interface ColumnRow {
   hidden: bigint;
 }
 
+/** `wr` is 1 for a table WITHOUT ROWID. */
+interface TableRow {
+  name: string;
+  type: string;
+  wr: bigint;
+  strict: bigint;
+}
+
+const ROWID_NAMES = ['rowid', '_rowid_', 'oid'];
+/** SQLite puts the next rowid in place of a NULL here, even where the column says NOT NULL. */
+const ROWID = { declared: 'INTEGER', generated: false, required: false, counts: true, notNull: true } as const;
+
 export function tableFacts(db: Sqlite.Database, { schema = 'main', name: wanted }: TableName): TableFacts | undefined {
   const found = db
-    .prepare(
+    .prepare<[string, string], TableRow>(
       'SELECT name, type, wr, strict FROM pragma_table_list WHERE schema = ? COLLATE NOCASE AND name = ? COLLATE NOCASE',
     )
-    .get(schema, wanted) as { name: string; type: string; wr: bigint; strict: bigint } | undefined;
+    .get(schema, wanted);
   if (!found) return undefined;
   const { name } = found;
-  const catalog = `${quoteName(schema)}.sqlite_schema`;
-  const rows = db.prepare('SELECT * FROM pragma_table_xinfo(?, ?) WHERE hidden <> 1').all(name, schema) as ColumnRow[];
-  const keys = rows.filter(({ pk }) => pk > 0).sort((a, b) => Number(a.pk - b.pk));
-  const hasTriggers =
-    db.prepare(`SELECT 1 FROM ${catalog} WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE`).get(name) !==
-    undefined;
-  const references = db
-    .prepare(
-      `SELECT DISTINCT child.name, key.on_delete NOT IN ('NO ACTION', 'RESTRICT') AS cascades
-       FROM ${catalog} AS child, pragma_foreign_key_list(child.name, ?) AS key
-       WHERE child.type = 'table' AND key."table" = ? COLLATE NOCASE`,
-    )
-    .all(schema, name) as { name: string; cascades: bigint }[];
-
+  const definitions = new Definitions(db, schema);
+  const words = wordsOf(definitions.sqlOf(name));
+  const hasTriggers = definitions.triggersOn(name).length > 0;
+  const { columns, primaryKey } = columnsOf(db, schema, found, definitions);
   const indexed = db
     .prepare(
       'SELECT part.name FROM pragma_index_list(?, ?) AS list, pragma_index_info(list.name, ?) AS part WHERE part.seqno = 0',
     )
     .pluck()
     .all(name, schema, schema) as string[];
-
-  const columns = rows.map((row) => {
-    // SQLite puts the next row id in place of a NULL here, even where the column says NOT NULL.
-    const isRowId = keys.length === 1 && keys[0] === row && row.type.toUpperCase() === 'INTEGER' && !found.wr;
-    const declared = found.strict && row.type.toUpperCase() === 'ANY' ? '' : row.type;
-    return {
-      name: row.name,
-      generated: row.hidden > 1,
-      required: row.notnull > 0 && row.dflt_value === null && !isRowId,
-      counts: isRowId,
-      declared,
-      notNull: row.notnull > 0 || isRowId,
-    };
-  });
   return {
     name: schema === 'main' ? { name } : { schema, name },
     columns,
-    primaryKey: keys.map((key) => key.name),
-    indexedBy: [...keys.slice(0, 1).map((key) => key.name), ...indexed],
-    orderMatters: hasTriggers || references.some((child) => child.name === name),
-    cascadesTo: references.filter((child) => child.cascades && child.name !== name).map((child) => child.name),
+    primaryKey,
+    indexedBy: [...primaryKey.slice(0, 1), ...indexed],
+    orderMatters: hasTriggers || referencesTo(db, schema, name).some((child) => child.name === name),
+    cascadesTo: cascadesFrom(db, schema, definitions, name),
     isView: found.type === 'view',
+    virtual: virtualTableOf(definitions.sqlOf(name)),
+    isShadow: isShadow(found, definitions),
     hasTriggers,
+    settlesConflicts: wordsAfter(words, 'on', 'conflict').length > 0,
+    autoincrements: words.includes('autoincrement'),
+    collations: wordsAfter(words, 'collate'),
   };
 }
 
-/** A virtual table's own storage, which SQLite calls shadow tables, is left out. */
-export function listTables(db: Sqlite.Database): ListedTable[] {
-  const tables =
-    "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual') AND name NOT GLOB 'sqlite_*'";
-  const parents = db.prepare(`${tables} AND lower(name) IN (SELECT lower("table") FROM pragma_foreign_key_list(?))`);
-  return (db.prepare(`${tables} ORDER BY name`).all() as TableName[]).map((name) => ({
-    name,
-    parents: parents.all(name.name) as TableName[],
-  }));
+/** SQLite goes by the name alone, and so takes `notes_content` for storage even where `notes` only indexes it. */
+export function isShadow({ name, type }: Pick<TableRow, 'name' | 'type'>, definitions: Definitions): boolean {
+  if (type !== 'shadow') return false;
+  const owner = /^(.*)_content$/is.exec(name)?.[1];
+  return owner === undefined || virtualTableOf(definitions.sqlOf(owner))?.rows !== 'external';
+}
+
+function columnsOf(
+  db: Sqlite.Database,
+  schema: string,
+  { name, type, wr, strict }: TableRow,
+  definitions: Definitions,
+): Pick<TableFacts, 'columns' | 'primaryKey'> {
+  const virtual = virtualTableOf(definitions.sqlOf(name));
+  const rows = db
+    .prepare<[string, string], ColumnRow>('SELECT * FROM pragma_table_xinfo(?, ?)')
+    .all(name, schema)
+    .filter((row) => Number(row.hidden) !== 1 || row.name.toLowerCase() === virtual?.languageColumn);
+  const declaredKey = rows.filter(({ pk }) => pk > 0).sort((a, b) => Number(a.pk - b.pk));
+  const keys = virtual?.coordinates ? rows.slice(0, 1) : declaredKey;
+  // A key is another name for the rowid exactly when it has no index of its own.
+  const keyIsRowid =
+    keys.length === 1 && !db.prepare("SELECT 1 FROM pragma_index_list(?, ?) WHERE origin = 'pk'").get(name, schema);
+
+  const columns = rows.map((row, position): ColumnFacts => {
+    if (keyIsRowid && row === keys[0]) return { ...ROWID, name: row.name, declared: row.type };
+    const holds = virtual?.coordinates && position <= virtual.coordinates.count ? virtual.coordinates.type : undefined;
+    // An R*Tree would store 0 in place of NULL.
+    const notNull = row.notnull > 0 || holds !== undefined;
+    return {
+      name: row.name,
+      generated: row.hidden > 1,
+      required: notNull && row.dflt_value === null,
+      counts: false,
+      isImplicit: Number(row.hidden) === 1,
+      declared: strict && row.type.toUpperCase() === 'ANY' ? '' : row.type,
+      notNull,
+      holds,
+    };
+  });
+  const primaryKey = keys.map((key) => key.name);
+
+  const names = ROWID_NAMES.filter((free) => !rows.some((row) => row.name.toLowerCase() === free));
+  const hasOwnRowid = type !== 'view' && !wr && !keyIsRowid && names.length > 0;
+  if (!hasOwnRowid || !(virtual ? virtual.isKeyedByRowid : isKnownByRowid(definitions, name, names))) {
+    return { columns, primaryKey };
+  }
+  return {
+    columns: [...columns, { ...ROWID, name: names[0], isImplicit: true }],
+    primaryKey: primaryKey.length > 0 ? primaryKey : [names[0]],
+  };
 }

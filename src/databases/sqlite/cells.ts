@@ -1,5 +1,4 @@
 // How values are fetched from SQLite, whatever their storage class, and put into batches.
-import { isUtf8 } from 'node:buffer';
 import type Sqlite from 'better-sqlite3';
 import type { Batch } from '../../engine/batch';
 import { BatchBuilder } from '../../engine/batch-builder';
@@ -9,8 +8,15 @@ import { printType } from '../../schema/text';
 import { isBinary, isNumeric, type ColumnType, type Schema } from '../../schema/types';
 import { printAny } from '../../schema/values/any-values';
 import { SAFE_DIGITS, floatText, plainDecimal } from '../../schema/values/numbers';
+import type { Encoding } from './file';
 
 type Cell = null | bigint | number | string | Buffer;
+
+const BROKEN_UTF16: Problem = {
+  code: 'INVALID_TEXT',
+  message: 'The value is not valid UTF-16.',
+  remedy: 'Correct it, or CAST it AS BLOB in a query to carry its bytes as they are.',
+};
 
 const LONGEST_AS_HEX = 100;
 /** Within SQLite's limit on the arguments of a function. */
@@ -41,7 +47,7 @@ export class RowReader {
   constructor(
     schema: Schema<unknown>,
     label: string,
-    private readonly textIsBytes: boolean,
+    private readonly encoding: Encoding,
   ) {
     this.builder = new BatchBuilder(schema, label);
     this.types = schema.columns.map(({ type }) => type);
@@ -69,7 +75,7 @@ export class RowReader {
   }
 
   private fetched(column: string, type: ColumnType): string {
-    if (isBinary(type) || !this.textIsBytes) return column;
+    if (isBinary(type)) return column;
     // Numbers sort before all text, and a comparison costs less than asking for the storage class.
     return isNumeric(type)
       ? `iif(+${column} < '' COLLATE BINARY, ${column}, ${guardedText(column)})`
@@ -91,10 +97,7 @@ export class RowReader {
     if (cell === null) builder.addNull();
     else if (isBinary(type)) this.addBinary(cell, type);
     else if (typeof cell === 'bigint' || typeof cell === 'number') this.addNumber(cell, type);
-    else if (typeof cell !== 'string') {
-      if (this.textIsBytes) this.addText(cell, cell.length, type);
-      else this.addStrayBlob(cell, type);
-    } else if (!this.textIsBytes) builder.addText(type.kind === 'any' ? printAny(cell) : cell);
+    else if (typeof cell !== 'string') this.addText(cell, cell.length, type);
     else if (cell.startsWith('X')) this.addStrayBlob(Buffer.from(cell.slice(1), 'hex'), type);
     else this.addText(this.shortText, decodeShortHex(cell, this.shortText), type);
   }
@@ -124,10 +127,19 @@ export class RowReader {
     this.builder.addText(printAny(blob));
   }
 
-  /** Invalid text goes on as it is, for the engine to refuse. */
+  /** Text that is not UTF-8 goes on as it is, for the engine to refuse, or to give to a binary column. */
   private addText(bytes: Buffer, length: number, type: ColumnType): void {
-    if (type.kind !== 'any' || !isUtf8(bytes.subarray(0, length))) this.builder.addBytes(bytes, 0, length);
-    else this.builder.addText(printAny(bytes.toString('utf8', 0, length)));
+    if (this.encoding !== 'UTF-8') return this.addUtf16(bytes.subarray(0, length), type);
+    if (type.kind !== 'any') return this.builder.addBytes(bytes, 0, length);
+    // Latin-1 has a character for each byte, so the marks are put around the very same bytes.
+    this.builder.addBytes(Buffer.from(printAny(bytes.toString('latin1', 0, length)), 'latin1'));
+  }
+
+  private addUtf16(units: Buffer, type: ColumnType): void {
+    const isWhole = units.length % 2 === 0;
+    const text = (this.encoding === 'UTF-16be' && isWhole ? units.swap16() : units).toString('utf16le');
+    if (!isWhole || !text.isWellFormed()) this.builder.fail(BROKEN_UTF16);
+    this.builder.addText(type.kind === 'any' ? printAny(text.toWellFormed()) : text.toWellFormed());
   }
 }
 

@@ -6,6 +6,9 @@ export const MAX_VALUE_BYTES = 536_870_888;
 /** A REAL column in which NaN is stored as text, since SQLite would make NULL of it. */
 export const REAL_OR_NAN = 'REAL_OR_NAN';
 
+/** Likewise, a DECIMAL column in which NaN is stored as text. */
+export const DECIMAL_OR_NAN = 'DECIMAL_OR_NAN';
+
 export type Affinity = 'integer' | 'text' | 'none' | 'real' | 'numeric';
 
 /** SQLite's own rule. */

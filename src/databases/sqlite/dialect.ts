@@ -1,11 +1,18 @@
 // SQLite keeps a column's type as free text, and derives from it only an affinity. lobport reads that text for what
 // its author meant, and writes types that both say what a column holds and have an affinity that keeps every value.
-import { isBinary, type Column, type ColumnType } from '../../schema/types';
+import { isBinary, type Column, type ColumnType, type Schema } from '../../schema/types';
+import { namesOf } from '../../schema/names';
 import { SAFE_DIGITS } from '../../schema/values/numbers';
 import { quoteName, quoteTable, quoteText, tableElements } from '../sql-text';
-import type { Dialect } from '../contract';
+import type { Dialect, TableName } from '../contract';
 import { targetFor } from './affinity';
-import { REAL_OR_NAN } from './declared-types';
+import { DECIMAL_OR_NAN, REAL_OR_NAN } from './declared-types';
+
+/** The schema of rows that are read from SQLite. */
+export interface SqliteSchema extends Schema<unknown> {
+  /** Where they are those of a virtual table: what follows USING in its definition, and the columns that that makes. */
+  readonly virtualTable?: { readonly using: string; readonly columns: readonly string[] };
+}
 
 function typeName(type: ColumnType): string {
   if (isBinary(type)) return 'BLOB';
@@ -38,12 +45,27 @@ function typeName(type: ColumnType): string {
 }
 
 function columnType({ type, native }: Column): string {
+  // PostgreSQL's numeric may hold NaN, whatever its precision.
+  if (native?.dialect === 'postgres') return typeName(type).replace(/^DECIMAL(?=\()/, DECIMAL_OR_NAN);
   if (native?.dialect !== 'sqlite') return typeName(type);
   // A schema file may come from anyone, so anything but a plain name and sizes goes in quotes.
   const isPlain = /^((?!(not|null|unique|check|default|collate|references|as)\b)[a-z]\w*( ?\(\d+(, ?\d+)?\))?)?$/i.test(
     native.type,
   );
   return isPlain ? native.type : quoteName(native.type);
+}
+
+function createTable(table: TableName, schema: SqliteSchema): string {
+  const { columns, primaryKey = [], virtualTable } = schema;
+  // A transform may have added or dropped columns since the rows were read.
+  if (virtualTable && JSON.stringify(virtualTable.columns) === JSON.stringify(namesOf(columns))) {
+    return `CREATE VIRTUAL TABLE ${quoteTable(table)} USING ${virtualTable.using}`;
+  }
+  const elements = tableElements(schema, columns.map(columnType));
+  const key = primaryKey.length === 1 ? columns.find(({ name }) => name === primaryKey[0]) : undefined;
+  const autoincrements = key?.lastIssued !== undefined && key.native?.dialect === 'sqlite';
+  // The key is the last of the elements.
+  return `CREATE TABLE ${quoteTable(table)} ${autoincrements ? elements.replace(/\)\n\)$/, ' AUTOINCREMENT$&') : elements}`;
 }
 
 export const sqliteDialect: Dialect = {
@@ -53,7 +75,6 @@ export const sqliteDialect: Dialect = {
   marker: () => '?',
   anyRow: (table) => `SELECT 1 FROM ${quoteTable(table)} LIMIT 1`,
   sha256: (text) => `lobport_sha256(${text})`,
-  createTable: (table, schema) =>
-    `CREATE TABLE ${quoteTable(table)} ${tableElements(schema, schema.columns.map(columnType))}`,
+  createTable,
   parameter: (column) => targetFor({ name: column.name, declared: typeName(column.type), notNull: false }, column),
 };

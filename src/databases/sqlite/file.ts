@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import { LobportError, codeOf, messageOf } from '../../errors';
+import { LobportError, codeOf, isDiskFull, messageOf } from '../../errors';
 import { DatabaseError, type Condition } from '../contract';
 import { refusedRow } from '../problems';
 import { sha256 } from '../witness';
@@ -11,12 +11,17 @@ const NEW_FILE_PAGE_BYTES = 16_384;
 /** Waiting blocks the thread, and no signal ends it, so it is kept short and left to the engine to repeat. */
 const BUSY_WAIT_MS = 2000;
 
+/** An R*Tree and the guard against conflict clauses tell a duplicate only in their words. */
+const DUPLICATE = /^\w+(_(UNIQUE|PRIMARYKEY|ROWID) | UNIQUE constraint failed)/;
+
 const CONDITIONS: readonly [RegExp, Condition][] = [
   [/^SQLITE_(CONSTRAINT|MISMATCH|TOOBIG)/, 'bad-row'],
   [/^SQLITE_ERROR no such (table|view|index|trigger)/, 'no-such-table'],
   [/^SQLITE_ERROR .* already exists/, 'already-exists'],
   [/^SQLITE_ERROR .*(within|inside) a transaction/, 'refuses-transaction'],
 ];
+
+export type Encoding = 'UTF-8' | 'UTF-16le' | 'UTF-16be';
 
 /** By run and path. */
 const shared = new Map<string, SqliteFile>();
@@ -56,9 +61,8 @@ export class SqliteFile {
     return shared.get(key) as SqliteFile;
   }
 
-  /** Text can be bound and read as its bytes. */
-  get isUtf8(): boolean {
-    return this.db.pragma('encoding', { simple: true }) === 'UTF-8';
+  get encoding(): Encoding {
+    return this.run((db) => db.pragma('encoding', { simple: true }) as Encoding);
   }
 
   /** Runs driver calls, turning what they throw into lobport's errors. */
@@ -143,13 +147,17 @@ function guarded<T>(path: string, work: () => T): T {
     const isBusy = vendorCode?.startsWith('SQLITE_BUSY');
     const problem =
       condition === 'bad-row'
-        ? refusedRow(`SQLite says: ${messageOf(cause)}.`, /_(UNIQUE|PRIMARYKEY|ROWID)$/.test(vendorCode ?? ''))
-        : vendorCode === 'SQLITE_FULL'
+        ? refusedRow(`SQLite says: ${messageOf(cause)}.`, DUPLICATE.test(`${vendorCode} ${messageOf(cause)}`))
+        : isDiskFull(cause)
           ? { code: 'DISK_FULL', message, remedy: 'Free some space, and run again.' }
           : {
               code: 'DATABASE_ERROR',
               message,
-              remedy: isBusy ? 'Wait for the other writer to finish.' : 'Check the SQL, the file and its disk.',
+              remedy: isBusy
+                ? 'Wait for the other writer to finish.'
+                : vendorCode === 'SQLITE_ERROR_MISSING_COLLSEQ'
+                  ? 'Only the application has that collation. In a query, put COLLATE BINARY after the column.'
+                  : 'Check the SQL, the file and its disk.',
             };
     throw new DatabaseError(problem, { cause, condition, vendorCode, retry: isBusy ? 'transient' : undefined });
   }

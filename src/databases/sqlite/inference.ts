@@ -93,7 +93,7 @@ function chooseType(
 ): ColumnType {
   const isDecimal = fitting?.kind === 'decimal' || fitting?.kind === 'number';
   if (lowest !== 'blob' && fitting && (isDecimal || declared === REAL_OR_NAN)) return fitting;
-  if (lowest !== highest) return { kind: 'any' };
+  if (lowest !== highest) return lowest === 'blob' ? { kind: 'any', holdsBytes: true } : { kind: 'any' };
   switch (lowest) {
     case 'blob':
       return largest('blob');

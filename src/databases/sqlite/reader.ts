@@ -8,11 +8,15 @@ import type { ReadOptions, Selection, TableSelection } from '../contract';
 import { plainScanOf } from '../plain-scan';
 import { noSuchTable, requireColumn, requireWidth } from '../problems';
 import { bareStatement, hasOrderBy, quoteName, quoteTable } from '../sql-text';
-import { listTables, tableFacts } from './catalog';
-import { sqliteDialect } from './dialect';
+import { tableFacts, type TableFacts } from './catalog';
+import { sqliteDialect, type SqliteSchema } from './dialect';
 import { RowReader } from './cells';
 import { SqliteFile } from './file';
 import { inferTypes } from './inference';
+import { listTables } from './listing';
+import { canBeCreated, notADataTable } from './virtual-tables';
+
+const BUILT_IN_COLLATIONS = ['binary', 'nocase', 'rtrim'];
 
 interface Source {
   readonly query: string;
@@ -23,6 +27,7 @@ interface Source {
   /** The query only names columns of a table. */
   readonly isWholeTable?: boolean;
   readonly estimatedRows?: number;
+  readonly virtualTable?: SqliteSchema['virtualTable'];
 }
 
 /** Readings that are open, and whose rows have not been asked for yet. */
@@ -46,7 +51,7 @@ export function read(path: string, selection: Selection, options: ReadOptions): 
     requireWidth(options.declared, namesOf(source.columns));
     let withRows = `WITH lobport_rows (${source.columns.map((_, column) => `c${column}`).join(', ')}) AS (${source.query})`;
     const schema = options.declared ?? file.run((db) => inferSchema(db, withRows, source));
-    const reader = new RowReader(schema, options.label, file.isUtf8);
+    const reader = new RowReader(schema, options.label, file.encoding);
     let failure: { error: unknown } | undefined;
     const pending = {
       path,
@@ -95,7 +100,9 @@ function querySource(db: Sqlite.Database, written: string, options: ReadOptions)
       native: type === null ? undefined : ({ dialect: 'sqlite', type } as const),
     }));
   const scan = options.bulk ? plainScanOf(query, sqliteDialect) : undefined;
-  if (scan && tableFacts(db, scan.table)) return { ...tableSource(db, scan, options), columns, primaryKey: undefined };
+  if (scan && tableFacts(db, scan.table)) {
+    return { ...tableSource(db, scan, options), columns, primaryKey: undefined, virtualTable: undefined };
+  }
   return { query, columns, ordered: hasOrderBy(query) };
 }
 
@@ -110,24 +117,36 @@ function tableSource(
     const remedy = known.length > 0 ? suggestName(selection.table.name, known) : undefined;
     throw noSuchTable(quoteTable(selection.table), `sqlite:${db.name}`, remedy);
   }
+  const { virtual } = table;
+  if (virtual?.rows === 'contentless') {
+    const message = `${quoteTable(table.name)} is a full-text index that keeps no text, so its rows would read as NULL.`;
+    throw notADataTable(message, 'Copy the table that has the text, and index it again.');
+  }
   const all = namesOf(table.columns);
   const columns = (selection.columns ?? all).map((wanted) => {
-    const { name, notNull, declared } = table.columns[requireColumn(all, wanted, label)];
-    return { name, notNull, native: { dialect: 'sqlite', type: declared } as const };
+    const { name, notNull, declared, counts } = table.columns[requireColumn(all, wanted, label)];
+    const issued = counts && table.autoincrements && { lastIssued: lastIssuedBy(db, table) };
+    return { name, notNull, native: { dialect: 'sqlite', type: declared } as const, ...issued };
   });
+  // SQLite asks for a column's collation even in a subquery that compares nothing. Naming one slows large values down.
+  const collation = table.collations.every((name) => BUILT_IN_COLLATIONS.includes(name)) ? '' : ' COLLATE BINARY';
+  const items = selection.items ?? columns.map(({ name }) => quoteName(name) + collation).join(', ');
   // Without an index, the rows come in the order of their keys.
   const from = `FROM ${quoteTable(table.name)}${table.isView ? '' : ' NOT INDEXED'}`;
+  // An index that needs a collation of the application's cannot be opened.
+  const inAnyOrder = collation ? from : `FROM ${quoteTable(table.name)}`;
   const where = selection.where ? ` WHERE ${bareStatement(selection.where)}` : '';
   // SQLite lets a key hold NULL, and then it identifies nothing.
   const nullable = columns.filter(({ name, notNull }) => !notNull && table.primaryKey.includes(name));
   const isKey =
     table.primaryKey.every((name) => namesOf(columns).includes(name)) &&
     !nullable.some(({ name }) =>
-      db.prepare(`SELECT 1 FROM ${quoteTable(table.name)} WHERE ${quoteName(name)} IS NULL`).get(),
+      db.prepare(`SELECT 1 ${inAnyOrder} WHERE ${quoteName(name)} IS NULL`).get(),
     );
   return {
-    query: `SELECT ${selection.items ?? namesOf(columns).map(quoteName).join(', ')} ${from}${where}`,
+    query: `SELECT ${items} ${from}${where}`,
     columns,
+    virtualTable: virtual?.rows === 'own' && canBeCreated(virtual) ? { using: virtual.using, columns: all } : undefined,
     primaryKey: isKey ? table.primaryKey : [],
     ordered: !table.isView,
     isWholeTable: !table.isView && !where && selection.items === undefined,
@@ -136,20 +155,26 @@ function tableSource(
         ? undefined
         : Number(
             db
-              .prepare(`SELECT count(*) FROM ${quoteTable(table.name)}`)
+              .prepare(`SELECT count(*) ${inAnyOrder}`)
               .pluck()
               .get(),
           ),
   };
 }
 
-function inferSchema(db: Sqlite.Database, withRows: string, { columns, primaryKey }: Source): Schema<unknown> {
+/** The largest number that a table with AUTOINCREMENT has ever had in its key. */
+function lastIssuedBy(db: Sqlite.Database, { name }: TableFacts): string {
+  const query = `SELECT max(seq) FROM ${quoteTable({ ...name, name: 'sqlite_sequence' })} WHERE name = ?`;
+  return String(db.prepare(query).pluck().get(name.name) ?? 0);
+}
+
+function inferSchema(db: Sqlite.Database, withRows: string, { columns, primaryKey, virtualTable }: Source): SqliteSchema {
   const types = inferTypes(
     db,
     withRows,
     columns.map(({ native }) => native?.type ?? ''),
   );
-  return { columns: columns.map((column, index) => ({ ...column, type: types[index] })), primaryKey, inferred: true };
+  return { columns: columns.map((column, index) => ({ ...column, type: types[index] })), primaryKey, inferred: true, ...(virtualTable && { virtualTable }) };
 }
 
 /** Copies the rows to a temporary table, and returns what takes the place of `withRows`. */

@@ -1,6 +1,7 @@
 import type { StepContext } from '../../engine/contracts';
 import type { TempFiles } from '../../lobs/temp-files';
 import type { Change, ListedTable, Parameter, Session, Sink, Table, TableName } from '../contract';
+import { quoteTable } from '../sql-text';
 import { tableOf, type SqliteTable } from './catalog';
 import { EarlyFlusher } from './early-flusher';
 import { sendRows, type WriteRows } from './row-sender';
@@ -82,7 +83,20 @@ export class RemoteSession implements Session {
     return {
       write: (batch, tolerated) =>
         sendRows(batch, tolerated, write).finally(() => this.flusher.grew(batch.valueBytes())),
+      finish: () => this.advanceSequence(change),
     };
+  }
+
+  /** Keeps an AUTOINCREMENT column from issuing a number that the source has issued already. */
+  private async advanceSequence(change: Change): Promise<void> {
+    const table = (change.kind === 'insert' ? change.table : change.inserts) as SqliteTable | undefined;
+    const counter = table?.autoincrements ? table.columns.find(({ counts }) => counts) : undefined;
+    const lastIssued = change.columns.find(({ name }) => name === counter?.name)?.lastIssued;
+    if (!table || lastIssued === undefined) return;
+    const sequences = quoteTable({ ...table.name, name: 'sqlite_sequence' });
+    const given = [lastIssued, table.name.name];
+    if (await this.execute(`UPDATE ${sequences} SET seq = max(seq, CAST(? AS INTEGER)) WHERE name = ?`, given)) return;
+    await this.execute(`INSERT INTO ${sequences} (seq, name) VALUES (CAST(? AS INTEGER), ?)`, given);
   }
 
   async close(): Promise<void> {
@@ -93,7 +107,8 @@ export class RemoteSession implements Session {
 
 function planOf(change: Change): SinkPlan {
   const columns = change.columns.map(({ name, storedAs }) => ({ name, storedAs }));
-  if (change.kind === 'statements') return { kind: 'statements', columns, groups: change.groups };
-  const { name, hasTriggers, isView } = change.table as SqliteTable;
-  return { kind: 'insert', columns, table: { name, hasTriggers, isView } };
+  if (change.kind === 'insert') return { kind: 'insert', columns, table: change.table.name };
+  const { groups, keyed } = change;
+  if (!keyed) return { kind: 'statements', columns, groups };
+  return { kind: 'keyed', columns, table: keyed.table.name, action: keyed.action, key: keyed.key, group: groups[0] };
 }

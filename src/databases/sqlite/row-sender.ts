@@ -1,5 +1,6 @@
 // Hands batches to the writing thread, with their LOBs.
 import { NULL_LENGTH, lobSlot, type Batch } from '../../engine/batch';
+import { READ_FIELDS } from '../../engine/batch-builder';
 import { BufferPool } from '../../engine/buffer-pool';
 import type { Refusal } from '../../engine/contracts';
 import { LobFileError } from '../../lobs/lob';
@@ -8,7 +9,9 @@ import type { Rows } from './sink';
 /** Rows with LOBs go in pieces of about this size, so that some are written while the next are read. */
 const PIECE_BYTES = 512 * 1024;
 const MOST_PIECES_AHEAD = 3;
-/** Holds a batch of the default size. */
+/** A field's start and its length. They lie before the values, since a copy in each thread would be garbage in each. */
+const INDEX_BYTES_PER_FIELD = Float64Array.BYTES_PER_ELEMENT + Int32Array.BYTES_PER_ELEMENT;
+/** Holds a batch of the default size, with the index of READ_FIELDS fields. */
 const SHARED_BYTES = 5 * 1024 * 1024;
 
 /**
@@ -39,9 +42,10 @@ export async function sendRows(batch: Batch, tolerated: number, write: WriteRows
 }
 
 function endOfPiece(batch: Batch, from: number): number {
-  if (batch.lobs.length === 0) return batch.rowCount;
+  const end = Math.min(batch.rowCount, from + Math.ceil(READ_FIELDS / batch.width));
+  if (batch.lobs.length === 0) return end;
   let to = from;
-  for (let bytes = 0; to < batch.rowCount && bytes < PIECE_BYTES; to++) bytes += batch.valueBytes(to, to + 1);
+  for (let bytes = 0; to < end && bytes < PIECE_BYTES; to++) bytes += batch.valueBytes(to, to + 1);
   return to;
 }
 
@@ -52,7 +56,8 @@ function sendPiece(
   tolerated: number,
   write: WriteRows,
 ): { rowCount: number; refusals: Promise<Refusal[]> } {
-  const lease = pool.lease(piece.usedLobs().reduce((sum, { length }) => sum + length, piece.span().length));
+  const inline = piece.lengths.length * INDEX_BYTES_PER_FIELD + piece.span().length;
+  const lease = pool.lease(piece.usedLobs().reduce((sum, { length }) => sum + length, inline));
   const { rows, unreadable } = pack(piece, lease.bytes);
   const refusals = write(rows, tolerated)
     .finally(() => lease.release())
@@ -62,10 +67,13 @@ function sendPiece(
 
 function pack(batch: Batch, bytes: Buffer): { rows: Rows; unreadable: Refusal[] } {
   const span = batch.span();
-  const shift = span.byteOffset - batch.bytes.byteOffset;
-  const [starts, lengths] = [new Float64Array(batch.lengths.length), batch.lengths.slice()];
+  const starts = new Float64Array(bytes.buffer, 0, batch.lengths.length);
+  const lengths = new Int32Array(bytes.buffer, starts.byteLength, starts.length);
+  lengths.set(batch.lengths);
   const packed = { memory: bytes.buffer, starts, lengths };
-  let used = span.copy(bytes);
+  let used = starts.length * INDEX_BYTES_PER_FIELD;
+  const shift = span.byteOffset - batch.bytes.byteOffset - used;
+  used += span.copy(bytes, used);
   for (let field = 0; field < lengths.length; field++) {
     starts[field] = batch.starts[field] - shift;
     if (lengths[field] >= NULL_LENGTH) continue;

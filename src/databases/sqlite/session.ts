@@ -2,8 +2,9 @@ import { rmSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { codeOf } from '../../errors';
 import type { ListedTable, Parameter, Session, Table, TableName } from '../contract';
-import { listTables, tableFacts, tableOf, type TableFacts } from './catalog';
+import { tableFacts, tableOf, type TableFacts } from './catalog';
 import { rolledBack, type SqliteFile } from './file';
+import { listTables } from './listing';
 import { rowWriter, type RowWriter, type SinkPlan } from './sink';
 
 /** A session in the thread that makes it. One that writes rows is held by the writing thread, for a RemoteSession. */

@@ -2,22 +2,30 @@ import type Sqlite from 'better-sqlite3';
 import { NULL_LENGTH } from '../../engine/batch';
 import type { Refusal } from '../../engine/contracts';
 import { finding, type Finding, type Problem } from '../../errors';
-import { readText } from '../../lobs/byte-buffer';
-import { namesOf } from '../../schema/names';
-import { conditionOf, type DatabaseError, type StatementGroup, type StoredColumn } from '../contract';
-import { MISSING_ROW, rowsDropped } from '../problems';
+import {
+  conditionOf,
+  type DatabaseError,
+  type KeyedAction,
+  type Statement,
+  type StatementGroup,
+  type StoredColumn,
+  type TableName,
+} from '../contract';
+import { noSuchTable, rowsDropped } from '../problems';
 import { quoteName, quoteTable } from '../sql-text';
 import type { Binding } from './affinity';
-import { BINDINGS, type Binder, type Bound } from './binders';
-import type { TableFacts } from './catalog';
+import { bindingsFor, type Binder, type Bound } from './binders';
+import { tableFacts, type TableFacts } from './catalog';
+import { conflictGuard } from './conflict-guard';
+import { wordsAfter, wordsOf, writesOf } from './definitions';
 import { rolledBack, type SqliteFile } from './file';
-
-/** Values bound to one INSERT of several rows. A call into the driver costs about as much as binding five. */
-const VALUES_PER_INSERT = 200;
+import { findingFirst, inserting, running, type RowAction, type Slot } from './row-actions';
+import { notADataTable } from './virtual-tables';
 
 /** What is done with each row: the part of a `Change` that can go to another thread. */
 export type SinkPlan = { readonly columns: readonly Pick<StoredColumn, 'name' | 'storedAs'>[] } & (
-  | { readonly kind: 'insert'; readonly table: Pick<TableFacts, 'name' | 'hasTriggers' | 'isView'> }
+  | { readonly kind: 'insert'; readonly table: TableName }
+  | ({ readonly kind: 'keyed'; readonly table: TableName; readonly group: StatementGroup } & Pick<KeyedAction, 'action' | 'key'>)
   | { readonly kind: 'statements'; readonly groups: readonly StatementGroup[] }
 );
 
@@ -37,19 +45,17 @@ export interface Written {
   readonly findings: readonly Finding[];
 }
 
-/** Writes the values of one row or of `rowsAtOnce`, all or none, and returns how many rows that touched. */
-type Apply = (values: Bound[]) => number;
-
 export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolean): RowWriter {
-  const { isUtf8 } = file;
-  const bindings = plan.columns.map(({ storedAs }) => storedAs as Binding);
-  const markers = bindings.map((binding) => BINDINGS[binding].marker);
-  const binders = bindings.map((binding) => (binding === 'text' && !isUtf8 ? readText : BINDINGS[binding].bind));
-  const { apply, rowsAtOnce } =
-    plan.kind === 'insert' ? inserting(file.db, plan, markers) : running(file.db, plan, markers);
+  const { db } = file;
+  const known = bindingsFor(file.encoding);
+  const bindings = plan.columns.map(({ storedAs }) => known[storedAs as Binding]);
+  const binders = bindings.map(({ bind }) => bind);
+  const slots = plan.columns.map(({ name }, at) => ({ name: quoteName(name), marker: bindings[at].marker }));
+  const { rowsAtOnce, guardedTables, ...action } = actionFor(db, plan, slots);
+  const apply = mayFailHalfway(db, plan) ? db.transaction(action.apply) : action.apply;
+  const guard = conflictGuard(db, guardedTables);
 
-  return (rows, tolerated) => {
-    if (!isOpen()) throw rolledBack();
+  const write: RowWriter = (rows, tolerated) => {
     const bytes = Buffer.from(rows.memory);
     const refusals: Refusal[] = [];
     const findings: Finding[] = [];
@@ -58,8 +64,8 @@ export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolea
     const attempt = (from: number, to: number): Problem | undefined => {
       try {
         const touched = file.run(() => apply(valuesOf(bytes, rows, from, to, binders)));
-        if (plan.kind === 'statements') return touched > 0 ? undefined : MISSING_ROW;
-        if (touched < to - from) findings[0] = finding('warning', rowsDropped(plan.table.name.name));
+        if (typeof touched !== 'number') return touched;
+        if (touched < to - from && 'table' in plan) findings[0] = finding('warning', rowsDropped(plan.table.name));
         return undefined;
       } catch (error) {
         if (conditionOf(error) !== 'bad-row' || !isOpen()) throw error;
@@ -78,6 +84,72 @@ export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolea
     }
     return { refusals, findings };
   };
+  return (rows, tolerated) => {
+    if (!isOpen()) throw rolledBack();
+    return file.run(() => guard(() => write(rows, tolerated)));
+  };
+}
+
+/** `guardedTables` are those whose own ON CONFLICT clauses are not to apply. */
+function actionFor(
+  db: Sqlite.Database,
+  plan: SinkPlan,
+  slots: readonly Slot[],
+): RowAction & { guardedTables: TableFacts[] } {
+  if (plan.kind === 'statements') {
+    const statements = plan.groups.flatMap((group) => group.statements).map(wordsOfStatement);
+    const written = (some: readonly string[][]): Set<string> => new Set(some.flatMap(writesOf).map(({ table }) => table));
+    const tables = [...written(statements)].flatMap((name) => tableFacts(db, { name }) ?? []);
+    const settled = written(statements.filter(settlesConflicts));
+    const guardedTables = tables.filter(({ name }) => !settled.has(name.name.toLowerCase()));
+    return { ...running(db, tables, slots, plan.groups), guardedTables };
+  }
+  const table = writableTable(db, plan.table);
+  const guardedTables = [table];
+  if (plan.kind === 'insert') return { ...inserting(db, table, slots), guardedTables };
+  return table.hasTriggers || table.collations.length > 0
+    ? { ...findingFirst(db, table, slots, plan, plan.group.statements), guardedTables }
+    : { ...running(db, guardedTables, slots, [plan.group]), guardedTables };
+}
+
+function wordsOfStatement(parts: Statement): string[] {
+  return wordsOf(parts.map((part) => (typeof part === 'number' ? '?' : part)).join(''));
+}
+
+/** True if a statement of the user's says itself what a conflict is to do. */
+function settlesConflicts(words: readonly string[]): boolean {
+  const clauses = ['insert', 'update'].flatMap((verb) => wordsAfter(words, verb, 'or'));
+  return words[0] === 'replace' || clauses.length + wordsAfter(words, 'on', 'conflict').length > 0;
+}
+
+/** Rows written to a virtual table's storage, or to an index of another table, would corrupt the index. */
+function writableTable(db: Sqlite.Database, name: TableName): TableFacts {
+  const table = tableFacts(db, name);
+  if (!table) throw noSuchTable(quoteTable(name), `sqlite:${db.name}`);
+  if (table.isShadow) {
+    throw notADataTable(`${quoteTable(name)} is the storage of a virtual table.`, 'Load the virtual table itself.');
+  }
+  if (table.virtual?.rows !== 'external') return table;
+  const { content } = table.virtual;
+  const rebuild = `INSERT INTO ${quoteTable(name)} (${quoteName(name.name)}) VALUES ('rebuild')`;
+  throw notADataTable(
+    `${quoteTable(name)} is a full-text index of ${content}, and holds no rows of its own.`,
+    `Load ${content}. Unless its triggers keep the index up to date, then run ${rebuild}.`,
+  );
+}
+
+/**
+ * True if a row can be refused after some of its work is done, so that it needs a savepoint of its own. That takes
+ * several statements, or the conflict action FAIL, which any trigger or table that is reached may have.
+ */
+function mayFailHalfway(db: Sqlite.Database, plan: SinkPlan): boolean {
+  if (plan.kind === 'statements') {
+    const [{ alternatives, statements }, ...others] = plan.groups;
+    if (others.length > 0 || (!alternatives && statements.length > 1)) return true;
+    if (statements.some((parts) => wordsOfStatement(parts).includes('fail'))) return true;
+  }
+  const definitions = db.prepare<[], string>("SELECT sql FROM sqlite_schema WHERE sql LIKE '%fail%'").pluck().all();
+  return definitions.some((sql) => wordsOf(sql).includes('fail'));
 }
 
 /** The fields of rows `[from, to)`, in order, as the driver takes them. */
@@ -89,59 +161,6 @@ function valuesOf(bytes: Buffer, { starts, lengths }: Rows, from: number, to: nu
     if (++column === binders.length) column = 0;
   }
   return values;
-}
-
-function inserting(
-  db: Sqlite.Database,
-  { table, columns }: SinkPlan & { kind: 'insert' },
-  markers: readonly string[],
-): { apply: Apply; rowsAtOnce: number } {
-  // A trigger can stop a statement halfway and keep what it has done.
-  const { hasTriggers, isView } = table;
-  const rowsAtOnce = hasTriggers ? 1 : Math.ceil(VALUES_PER_INSERT / columns.length);
-  // OR ABORT overrules a table's own ON CONFLICT clause, which would drop or replace rows without a word.
-  const into = `INSERT OR ABORT INTO ${quoteTable(table.name)} (${namesOf(columns).map(quoteName).join(', ')})`;
-  const [one, many] = [1, rowsAtOnce].map((rows) =>
-    db.prepare(
-      `${into} VALUES ${Array(rows)
-        .fill(`(${markers.join(', ')})`)
-        .join(', ')}`,
-    ),
-  );
-  const apply: Apply = (values) => {
-    const { changes } = (values.length === columns.length ? one : many).run(...values);
-    return isView ? values.length / columns.length : changes;
-  };
-  return { apply, rowsAtOnce };
-}
-
-function running(
-  db: Sqlite.Database,
-  { groups }: SinkPlan & { kind: 'statements' },
-  markers: readonly string[],
-): { apply: Apply; rowsAtOnce: number } {
-  const prepared = groups.map((group) => ({
-    ...group,
-    statements: group.statements.map((parts) => ({
-      fields: parts.filter((part) => typeof part === 'number'),
-      statement: db.prepare(parts.map((part) => (typeof part === 'number' ? markers[part] : part)).join('')),
-    })),
-  }));
-  const apply: Apply = (bound) => {
-    let touched = 0;
-    for (const { statements, alternatives, when } of prepared) {
-      if (when !== undefined && bound[when] === null) continue;
-      for (const { statement, fields } of statements) {
-        const { changes } = statement.run(fields.map((field) => bound[field]));
-        touched += changes;
-        if (alternatives && changes > 0) break;
-      }
-    }
-    return touched;
-  };
-  // Where one statement can fail after another has changed something, the row needs a savepoint of its own.
-  const isAtomic = groups.length === 1 && (groups[0].alternatives || groups[0].statements.length === 1);
-  return { apply: isAtomic ? apply : db.transaction(apply), rowsAtOnce: 1 };
 }
 
 function blamedColumn({ message }: Problem, { columns }: SinkPlan): number | undefined {

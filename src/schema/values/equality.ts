@@ -24,6 +24,9 @@ const DAYS_PER_CYCLE = 146_097;
 /** The most digits that `toExponential` gives. */
 const MOST_FLOAT_DIGITS = 100;
 const NORMAL_TIMESTAMP = /^\d{4}-\d\d-\d\d (?!00:00:00$)\d\d:\d\d:\d\d(\.\d*[1-9])?(\+00:00)?$/;
+/** PostgreSQL's arrays and ranges of zoned timestamps, which it prints in the zone of the session. */
+const HOLDS_INSTANTS = /^(tstz(multi)?range(\[\])?|timestamp(\(\d\))? with time zone\[\])$/;
+const INSTANT = /\d{4,}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?[+-]\d\d(?::\d\d){0,2}(?: BC)?/g;
 const PLAIN_INTEGER = /^(0|-?[1-9]\d*)$/;
 
 export function equalityOf(a: Column, b: Column): Equality {
@@ -33,12 +36,25 @@ export function equalityOf(a: Column, b: Column): Equality {
   return { normalizers, sameBytesSuffice: !isOneSided('any') && !isOneSided('float') && !floatsDiffer };
 }
 
+/** As `equalityOf`, except that between two columns that keep the sign of a zero, -0 is not 0. */
+export function strictEqualityOf(a: Column, b: Column): Equality {
+  const equality = equalityOf(a, b);
+  if (![a, b].every(({ type }) => type.kind === 'float' || type.kind === 'any')) return equality;
+  const [ours, theirs] = equality.normalizers.map(
+    (normalize): Normalizer =>
+      (text) =>
+        text.startsWith('-0') && Number(text) === 0 ? '-0.0' : normalize?.(text),
+  );
+  return { ...equality, normalizers: [ours, theirs] };
+}
+
 function normalizerFor(own: Column, other: Column): Normalizer | undefined {
   if (own.type.kind !== 'any') return typedNormalizer(own, other);
   if (other.type.kind === 'any') return normalAny;
-  if (isBinary(other.type)) return anyAsBytes;
   const typed = typedNormalizer(own, other);
   return (text) => {
+    const blob = text.startsWith("X'") ? parseAny(text) : undefined;
+    if (Buffer.isBuffer(blob)) return blob;
     const plain = anyAsText(text);
     return typed?.(plain) ?? plain;
   };
@@ -48,15 +64,16 @@ function normalizerFor(own: Column, other: Column): Normalizer | undefined {
 function typedNormalizer(own: Column, other: Column): TextNormalizer | undefined {
   const types = [own.type, other.type];
   const either = (...kinds: ColumnType['kind'][]): boolean => types.some(({ kind }) => kinds.includes(kind));
-  const eitherIsNative = (name: string): boolean =>
-    [own, other].some(({ native }) => native?.dialect === 'postgres' && native.type === name);
+  const eitherIsNative = (name: RegExp): boolean =>
+    [own, other].some(({ native }) => native?.dialect === 'postgres' && name.test(native.type));
   if (types.some(isBinary)) return undefined;
   if (either('boolean')) return own.type.kind === 'boolean' ? undefined : normalBoolean;
   if (either('float')) return floatNormalizer(own.type, other.type);
   if (either('integer', 'decimal', 'number')) return normalNumber;
   if (either('date', 'time', 'timestamp')) return types.every(({ kind }) => kind === 'date') ? undefined : normalMoment;
-  if (eitherIsNative('jsonb')) return normalJsonb;
-  if (eitherIsNative('uuid')) return normalUuid;
+  if (eitherIsNative(/^jsonb$/)) return normalJsonb;
+  if (eitherIsNative(/^uuid$/)) return normalUuid;
+  if (eitherIsNative(HOLDS_INSTANTS)) return normalInstants;
   return either('char') ? withoutPadding : undefined;
 }
 
@@ -76,11 +93,6 @@ function normalAny(text: string): string | undefined {
   return typeof value === 'number' && Number.isInteger(value) && Math.abs(value) < 2 ** 63
     ? String(BigInt(value))
     : undefined;
-}
-
-function anyAsBytes(text: string): string | Buffer {
-  const value = parseAny(text);
-  return Buffer.isBuffer(value) ? value : anyAsText(text);
 }
 
 /** Text takes the nearest float, as it does when it is loaded. A number equals a float only if no digit was lost. */
@@ -131,6 +143,10 @@ function normalMoment(text: string): string | undefined {
     time: { hour: utc.getUTCHours(), minute: utc.getUTCMinutes(), second: utc.getUTCSeconds(), fraction },
     offset: 0,
   });
+}
+
+function normalInstants(text: string): string {
+  return text.replace(INSTANT, (instant) => normalMoment(instant) ?? instant);
 }
 
 function normalUuid(text: string): string | undefined {

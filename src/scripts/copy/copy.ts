@@ -9,7 +9,10 @@ import { prepareJob, runJob, type RunOptions } from '../run-job';
 import { verifyProducers, type Verification } from '../verify/verify-producers';
 import type { TransferOptions } from './copy-options';
 import { asProducer, sourceProducer } from './endpoints';
-import { planCopy, type CopyPlan } from './plan';
+import { planCopy, type CopyPlan, type Leg } from './plan';
+import { countRows, withLostRows } from './rows-before';
+import type { SourceOptions } from './source-options';
+import { mayBeResumed } from './tables';
 
 export interface CopyOptions
   extends TransferOptions, Omit<RunOptions, 'variables' | 'dryRun' | 'continueAfterFailure'> {}
@@ -19,13 +22,18 @@ export interface CopyReport extends Report {
   readonly verifications?: readonly Verification[];
 }
 
+export interface PreparedCopy extends CopyPlan {
+  /** For `verify`: the rows that each leg's table had before rows were added to it, where that is known. */
+  readonly rowsBefore: readonly (number | undefined)[];
+}
+
 /** A context for looking at the two sides of a copy, before its run or after. */
 export function inspecting<T>({ signal, logTable }: RunOptions, use: (context: StepContext) => Promise<T>): Promise<T> {
   return withContext({ jobName: 'copy', signal, logTable }, use);
 }
 
 /** Plans a copy, and does what has to come before its job. */
-export function prepareCopy(source: string, target: string, options: CopyOptions): Promise<CopyPlan> {
+export function prepareCopy(source: string, target: string, options: CopyOptions): Promise<PreparedCopy> {
   return inspecting(options, async (context) => {
     const plan = await planCopy(source, target, options, context);
     if (plan.preparation.length > 0 && !validateJob(prepareJob(plan.job, options)).some(isError)) {
@@ -33,20 +41,37 @@ export function prepareCopy(source: string, target: string, options: CopyOptions
         for (const statement of plan.preparation) await session.execute(statement);
       });
     }
-    return plan;
+    const rowsBefore: (number | undefined)[] = [];
+    // Rows that an unfinished run left are this copy's own, and cannot be told from the others.
+    const isCounted = options.verify && keepsRows(options) && plan.target.kind === 'database';
+    if (isCounted && !(await mayBeResumed(openDatabase(target), context))) {
+      for (const leg of plan.legs) rowsBefore.push(await countRows(plan.target, leg, readBack(leg, options), context));
+    }
+    return { ...plan, rowsBefore };
   });
 }
 
+function keepsRows({ mode }: TransferOptions): boolean {
+  return mode === 'append' || mode === 'upsert';
+}
+
+function readBack({ written }: Leg, { visibleRows }: TransferOptions): SourceOptions {
+  return { visibleRows, ...written };
+}
+
 /** Reads both sides of each step again, and compares them. */
-export async function verifyCopy({ legs, target, options }: CopyPlan, run: RunOptions): Promise<Verification[]> {
+export async function verifyCopy({ legs, target, options, rowsBefore }: PreparedCopy, run: RunOptions): Promise<Verification[]> {
   const { signal, lobDirectories } = run;
-  // Rows and files that were there before are no fault of this copy's.
-  const subset = options.mode === 'append' || options.mode === 'upsert' || target.kind === 'folder';
+  const { key, mode } = options;
   const verifications: Verification[] = [];
-  for (const { branch, written } of legs) {
-    const copied = await inspecting(run, (context) => sourceProducer(target, written, context));
-    const comparison = { key: options.key, subset, extraColumns: true, signal, lobDirectories };
-    verifications.push(await verifyProducers(asProducer(branch), copied, comparison));
+  for (const [number, leg] of legs.entries()) {
+    const before = rowsBefore[number];
+    // Rows and files that were there before are no fault of this copy's.
+    const subset = (keepsRows(options) && before !== 0) || target.kind === 'folder';
+    const copied = await inspecting(run, (context) => sourceProducer(target, readBack(leg, options), context));
+    const comparison = { key, subset, upserted: mode === 'upsert', extraColumns: true, signal, lobDirectories };
+    const verification = await verifyProducers(asProducer(leg.branch), copied, comparison);
+    verifications.push(before ? withLostRows(verification, before, mode) : verification);
   }
   return verifications;
 }
@@ -56,7 +81,7 @@ export async function verifyCopy({ legs, target, options }: CopyPlan, run: RunOp
  * thrown: look at `exitCode` and `error`.
  */
 export async function copy(source: string, target: string, options: CopyOptions = {}): Promise<CopyReport> {
-  let plan: CopyPlan;
+  let plan: PreparedCopy;
   try {
     plan = await prepareCopy(source, target, options);
   } catch (thrown) {

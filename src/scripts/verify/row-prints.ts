@@ -5,6 +5,7 @@ import { NULL_LENGTH, lobSlot, type Batch } from '../../engine/batch';
 import { ByteBuffer } from '../../lobs/byte-buffer';
 import type { Lob } from '../../lobs/lob';
 import { MAX_JSON_BYTES } from '../../schema/types';
+import { contentOfAny } from '../../schema/values/any-values';
 import type { Equality, Normalizer } from '../../schema/values/equality';
 import type { ShownValue } from './verification';
 
@@ -31,22 +32,39 @@ const DIGEST_PART_BYTES = 1 + LENGTH_BYTES + 32;
 /** Below this, a loop is faster than the call into native code. */
 const SHORT_FIELD = 48;
 
+type FieldNormalizer = (bytes: Buffer, start: number, end: number) => ReturnType<Normalizer>;
+
+function fieldNormalizer({ normalizers, isBinary }: ColumnPair, side: number): FieldNormalizer | undefined {
+  const normalize = normalizers[side];
+  if (!normalize) return undefined;
+  // Against bytes, only an ANY column has a normal form. Its text need not be UTF-8, so it is not decoded.
+  if (isBinary) return (bytes, start, end) => contentOfAny(bytes.subarray(start, end));
+  return (bytes, start, end) => normalize(bytes.toString('utf8', start, end));
+}
+
 export class RowPrinter {
   private readonly buffer = new ByteBuffer();
 
-  constructor(private readonly pairs: readonly ColumnPair[]) {}
+  /** By side and pair. */
+  private readonly normalizers: readonly (readonly (FieldNormalizer | undefined)[])[];
+
+  constructor(private readonly pairs: readonly ColumnPair[]) {
+    this.normalizers = [SOURCE, TARGET].map((side) => pairs.map((pair) => fieldNormalizer(pair, side)));
+  }
 
   print(side: Side, batch: Batch, row: number): string {
     const { buffer } = this;
     buffer.length = 0;
-    for (const { positions, normalizers, isKey } of this.pairs) {
+    let column = 0;
+    for (const { positions, isKey } of this.pairs) {
       const field = row * batch.width + positions[side];
       const length = batch.lengths[field];
       const start = batch.starts[field];
+      const normalize = this.normalizers[side][column++];
       const longest = isKey ? LONGEST_KEY_KEPT : LONGEST_KEPT;
-      if (length >= 0) this.addValue(batch.bytes, start, start + length, normalizers[side], longest);
+      if (length >= 0) this.addValue(batch.bytes, start, start + length, normalize, longest);
       else if (length === NULL_LENGTH) buffer.appendByte(NULL_TAG);
-      else this.addLob(batch.lobs[lobSlot(length)], normalizers[side], longest);
+      else this.addLob(batch.lobs[lobSlot(length)], normalize, longest);
     }
     return buffer.bytes.toString('latin1', 0, buffer.length);
   }
@@ -70,7 +88,7 @@ export class RowPrinter {
     return true;
   }
 
-  private addLob(lob: Lob, normalize: Normalizer | undefined, longest: number): void {
+  private addLob(lob: Lob, normalize: FieldNormalizer | undefined, longest: number): void {
     // A normal form needs the whole value in memory, so a file past the largest JSON value is taken as it is.
     const needsWhole = normalize !== undefined && (lob.path === undefined || lob.length <= MAX_JSON_BYTES);
     if (needsWhole || lob.length <= longest) this.addValue(lob.bytes(), 0, lob.length, normalize, longest);
@@ -81,10 +99,10 @@ export class RowPrinter {
     bytes: Buffer,
     start: number,
     end: number,
-    normalize: Normalizer | undefined,
+    normalize: FieldNormalizer | undefined,
     longest: number,
   ): void {
-    const normal = normalize?.(bytes.toString('utf8', start, end));
+    const normal = normalize?.(bytes, start, end);
     if (normal !== undefined) {
       const respelled = typeof normal === 'string' ? Buffer.from(normal) : normal;
       return this.addValue(respelled, 0, respelled.length, undefined, longest);
@@ -134,10 +152,15 @@ function normalText(batch: Batch, field: number, normalize: Normalizer | undefin
   return typeof normal === 'string' && !normal.includes('\uFFFD') ? normal : undefined;
 }
 
-/** The part of each column. */
-export function partsOf(print: string): string[] {
+/** The start of a print, which stands for the key. */
+export function keyOf(print: string, keyWidth: number): string {
+  return partsOf(print, keyWidth).join('');
+}
+
+/** The part of each column, or of the first `most`. */
+export function partsOf(print: string, most = Infinity): string[] {
   const parts: string[] = [];
-  for (let at = 0; at < print.length; at += parts[parts.length - 1].length) {
+  for (let at = 0; at < print.length && parts.length < most; at += parts[parts.length - 1].length) {
     const tag = print.charCodeAt(at);
     parts.push(print.slice(at, at + (tag === NULL_TAG ? 1 : tag === DIGEST_TAG ? DIGEST_PART_BYTES : 1 + tag)));
   }

@@ -25,13 +25,13 @@ export function describeVerification(verification: Verification): string {
 }
 
 function describeVerdict(verification: Verification): string {
-  const { equal, key, columns, extraColumns, matching, different, missing, extra, unreadable } = verification;
+  const { equal, key, columns, extraColumns, matching, different, missing, extra, unreadable, lost } = verification;
   const manner = `${plural(columns.length, 'column')}, ${key.length > 0 ? `by ${key.join(', ')}` : 'as multisets'}`;
   if (equal && extra + extraColumns.length === 0) return `The sides are equal: ${plural(matching, 'row')} (${manner}).`;
   if (equal) {
     return `The target holds all of the source: ${plural(matching, 'row')} (${manner}), and ${plural(extra, 'other row')}.`;
   }
-  const counts = Object.entries({ matching, different, missing, extra, ...(unreadable > 0 && { unreadable }) });
+  const counts = Object.entries({ matching, different, missing, extra, ...(unreadable > 0 && { unreadable }), ...(lost && { lost }) });
   return `The sides differ: ${counts.map(([name, rows]) => `${grouped(rows)} ${name}`).join(', ')} (${manner}).`;
 }
 

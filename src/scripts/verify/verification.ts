@@ -43,6 +43,8 @@ export interface Verification extends RowDifferences {
   /** Only the target has these. */
   readonly extraColumns: readonly string[];
   readonly matching: number;
+  /** After `copy` has added to a table: by how many rows it falls short of those that it had and those that it was given. */
+  readonly lost?: number;
   /** Rows of either side that could not be read, such as one whose LOB file is gone, and why for the first of them. */
   readonly unreadable: number;
   readonly problems: readonly Problem[];

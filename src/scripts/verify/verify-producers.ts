@@ -1,18 +1,17 @@
 import { requireColumn } from '../../databases/problems';
-import type { Batch } from '../../engine/batch';
 import { OpenBranch } from '../../engine/branch';
 import type { Producer, StepContext } from '../../engine/contracts';
 import type { Progress } from '../../engine/report';
 import { withContext } from '../../engine/run';
 import { isError, requireValid } from '../../engine/validate';
-import { LobportError, UsageError, type Problem } from '../../errors';
+import { LobportError, UsageError, explain, isDiskFull, type Problem } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { isBinary, type Schema } from '../../schema/types';
-import { equalityOf } from '../../schema/values/equality';
+import { strictEqualityOf } from '../../schema/values/equality';
 import { findDifferences } from './differences';
+import { matchingEveryRow, matchingLastRows, type Matcher } from './matching';
 import { RowCursor } from './row-cursor';
-import { RowPrinter, SOURCE, TARGET, type ColumnPair, type Side } from './row-prints';
-import { UnmatchedRows } from './unmatched-rows';
+import { RowPrinter, SOURCE, TARGET, type ColumnPair } from './row-prints';
 import type { Verification } from './verification';
 
 export type { Verification } from './verification';
@@ -24,6 +23,11 @@ export interface ComparisonOptions {
   readonly key?: readonly string[];
   /** The target may have more rows and more columns than the source. */
   readonly subset?: boolean;
+  /**
+   * The source was upserted: of its rows with one key only the last counts, and the target may have no other row with
+   * that key. The default key is then the target's.
+   */
+  readonly upserted?: boolean;
   /** The target may have more columns than the source. */
   readonly extraColumns?: boolean;
   /** The most differences to list; 100 if not given. All are counted. */
@@ -50,7 +54,7 @@ export async function withVerifyContext<T>(
   try {
     return await withContext({ jobName: 'verify', signal, lobDirectories }, use);
   } catch (cause) {
-    if (!signal?.aborted) throw cause;
+    if (!signal?.aborted) throw isDiskFull(cause) ? explain(cause) : cause;
     throw new LobportError(
       { code: 'INTERRUPTED', message: 'The comparison was stopped.', remedy: 'Run it again.' },
       { cause },
@@ -70,15 +74,22 @@ export async function verifyWithin(
   let unreadable = 0;
   const onUnreadable = (problem: Problem): void => void (unreadable++ < limit && problems.push(problem));
   const cursors: RowCursor[] = [];
-  const unmatched = new UnmatchedRows(context.temp);
+  let matcher: Matcher | undefined;
   try {
     for (const producer of [source, target]) {
       const side = await OpenBranch.open({ producer, transforms: [] }, context);
       cursors.push(new RowCursor(side, context.signal, onUnreadable));
     }
-    const { pairs, ...columns } = pairColumns(cursors[SOURCE].side.schema, cursors[TARGET].side.schema, options.key);
-    const compared = await matchRows(cursors, new RowPrinter(pairs), unmatched, options);
-    const rows = await findDifferences(unmatched.surpluses(), pairs, { limit, subset, signal: context.signal });
+    const { pairs, ...columns } = pairColumns(cursors[SOURCE].side.schema, cursors[TARGET].side.schema, options);
+    const asBytes = pairs.filter((pair) => pair.isBinary);
+    cursors.forEach(({ side }, at) => side.carryAsBytes(asBytes.map(({ positions }) => positions[at])));
+    const printer = new RowPrinter(pairs);
+    matcher =
+      options.upserted && columns.key.length > 0
+        ? matchingLastRows(printer, context.temp, columns.key.length)
+        : matchingEveryRow(printer, context.temp);
+    const taken = await readToEnds(cursors, matcher, options);
+    const rows = await findDifferences(matcher.surpluses(), pairs, { limit, subset, signal: context.signal });
     const faults = rows.different + rows.missing + unreadable + columns.missingColumns.length;
     const excess = rows.extra + (options.extraColumns ? 0 : columns.extraColumns.length);
     return {
@@ -87,20 +98,20 @@ export async function verifyWithin(
       source: { label: source.label, rows: cursors[SOURCE].rowsRead },
       target: { label: target.label, rows: cursors[TARGET].rowsRead },
       ...columns,
-      matching: compared - rows.different - rows.missing,
+      matching: matcher.expected(taken) - rows.different - rows.missing,
       ...rows,
       unreadable,
       problems,
     };
   } finally {
-    unmatched.close();
+    matcher?.close();
     await Promise.all(cursors.map((cursor) => cursor.stop().finally(() => cursor.side.close())));
   }
 }
 
 type Pairing = Pick<Verification, 'key' | 'columns' | 'missingColumns' | 'extraColumns'> & { pairs: ColumnPair[] };
 
-function pairColumns(source: Schema<unknown>, target: Schema<unknown>, wantedKey?: readonly string[]): Pairing {
+function pairColumns(source: Schema<unknown>, target: Schema<unknown>, { key: wantedKey, upserted }: ComparisonOptions): Pairing {
   const [ours, theirs] = [namesOf(source.columns), namesOf(target.columns)];
   const shared = ours
     .map((name, position) => ({ name, positions: [position, indexOfName(theirs, name)] as const }))
@@ -118,7 +129,8 @@ function pairColumns(source: Schema<unknown>, target: Schema<unknown>, wantedKey
   for (const name of wantedKey ?? []) requireColumn(ours, name, 'The source');
   const isUsable = (names?: readonly string[]): boolean =>
     names !== undefined && names.length > 0 && names.every((name) => indexOfName(columns, name) >= 0);
-  const chosen = wantedKey ?? [source.primaryKey, target.primaryKey].find(isUsable) ?? [];
+  const keys = upserted ? [target.primaryKey, source.primaryKey] : [source.primaryKey, target.primaryKey];
+  const chosen = wantedKey ?? keys.find(isUsable) ?? [];
   const key = [...new Set(chosen.map((name) => shared[requireColumn(columns, name, 'The target')]))];
   return {
     key: namesOf(key),
@@ -129,7 +141,7 @@ function pairColumns(source: Schema<unknown>, target: Schema<unknown>, wantedKey
       const [a, b] = [source.columns[pair.positions[SOURCE]], target.columns[pair.positions[TARGET]]];
       return {
         ...pair,
-        ...equalityOf(a, b),
+        ...strictEqualityOf(a, b),
         isKey: key.includes(pair),
         isBinary: isBinary(a.type) || isBinary(b.type),
       };
@@ -137,37 +149,15 @@ function pairColumns(source: Schema<unknown>, target: Schema<unknown>, wantedKey
   };
 }
 
-/**
- * Reads both sides to their ends, leaving the rows without an equal in `unmatched`, and returns the number of source
- * rows compared. Rows that come in the same order are compared in place. After a difference, a side goes on for as
- * long as its rows are ones that the other has had, which brings the two back in step.
- */
-async function matchRows(
-  cursors: readonly RowCursor[],
-  printer: RowPrinter,
-  unmatched: UnmatchedRows,
-  { onProgress }: ComparisonOptions,
-): Promise<number> {
+/** Gives every row of both sides to the matcher, and returns the number of the source's. */
+async function readToEnds(cursors: readonly RowCursor[], matcher: Matcher, { onProgress }: ComparisonOptions): Promise<number> {
   const [source, target] = cursors;
   const started = performance.now();
-  let compared = 0;
-  let turn: Side = SOURCE;
+  let taken = 0;
   for (const cursor of cursors) await cursor.fetch();
   while (source.batch || target.batch) {
-    while (source.rowsLeft > 0 && target.rowsLeft > 0 && !unmatched.isFull) {
-      if (source.batch && target.batch && printer.areAlike(source.batch, source.row, target.batch, target.row)) {
-        source.row++;
-        target.row++;
-        continue;
-      }
-      if (!cursors[turn].batch) turn = otherSide(turn);
-      const cursor = cursors[turn];
-      const print = printer.print(turn, cursor.batch as Batch, cursor.row);
-      if (!unmatched.add(turn, print, cursor.rowNumber)) turn = otherSide(turn);
-      cursor.row++;
-    }
-    if (unmatched.isFull) unmatched.spill();
-    if (source.rowsLeft === 0) compared += source.row;
+    matcher.take(cursors);
+    if (source.rowsLeft === 0) taken += source.row;
     for (const cursor of cursors) if (cursor.rowsLeft === 0) await cursor.fetch();
     onProgress?.({
       step: 'verify',
@@ -177,9 +167,5 @@ async function matchRows(
       totalRows: source.side.reading.estimateRows?.(),
     });
   }
-  return compared;
-}
-
-function otherSide(side: Side): Side {
-  return side === SOURCE ? TARGET : SOURCE;
+  return taken;
 }

@@ -8,6 +8,7 @@ interface Flags extends CommonFlags, FileFlags {
   readonly targetQuery?: string;
   readonly key?: string;
   readonly subset?: boolean;
+  readonly upserted?: boolean;
   readonly limit?: number;
   readonly lobDir?: string[];
 }
@@ -29,6 +30,7 @@ export function addVerifyCommand(program: Command): void {
     .option('--target-query <sql>', "a SELECT that gives the target's rows")
     .option('--key <columns>', 'the columns that name a row, with commas between (default: the primary key)')
     .option('--subset', 'let the target have more rows and columns than the source')
+    .option('--upserted', "of the source's rows with one key, count only the last")
     .option('--limit <n>', 'list at most n differences; all are counted (default: 100)', wholeNumber)
     .option('--lob-dir <folder>', "allow LOB files in this folder too, besides the data file's own", collect);
   addFileFlags(command).addHelpText('after', EXAMPLES).action(verifySides);
@@ -39,7 +41,7 @@ async function verifySides(source: string, target: string, flags: Flags): Promis
   const { describeVerification } = await import('../../verify/verification-text');
   const { withStopSignal } = await import('../run-and-report');
   const { ProgressDisplay } = await import('../progress');
-  const { targetTable, targetQuery, subset, limit } = flags;
+  const { targetTable, targetQuery, subset, upserted, limit } = flags;
   const display = new ProgressDisplay();
   const verification = await withStopSignal((signal) =>
     verify(source, target, {
@@ -48,6 +50,7 @@ async function verifySides(source: string, target: string, flags: Flags): Promis
       targetQuery,
       key: flags.key?.split(',').map((name) => name.trim()),
       subset,
+      upserted,
       limit,
       lobDirectories: flags.lobDir,
       signal,
