@@ -9,6 +9,7 @@ import { BufferPool } from './buffer-pool';
 /** How much a producer gathers before it hands a batch over. */
 export const READ_BYTES = 2 * 1024 * 1024;
 export const READ_FIELDS = 64 * 1024;
+const READ_FAULTS = 1000;
 
 /** Records where the fields of a batch lie, for a reader that leaves them in its own buffer. */
 export class BatchIndex {
@@ -22,6 +23,11 @@ export class BatchIndex {
   private origins = new Float64Array(256 * ORIGIN_WIDTH);
   private lobs: Lob[] = [];
   private faults = new Map<number, Fault>();
+
+  /** It has as many fields as a batch should, or as many faults, which cost far more memory. */
+  get isFull(): boolean {
+    return this.fieldCount >= READ_FIELDS || this.faults.size >= READ_FAULTS;
+  }
 
   addRange(start: number, length: number): void {
     if (this.fieldCount === this.starts.length) {
@@ -102,7 +108,7 @@ export class BatchBuilder {
   }
 
   get isFull(): boolean {
-    return this.buffer.length + this.index.lobBytes >= READ_BYTES || this.index.fieldCount >= READ_FIELDS;
+    return this.buffer.length + this.index.lobBytes >= READ_BYTES || this.index.isFull;
   }
 
   addNull(): void {

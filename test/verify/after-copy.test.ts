@@ -1,4 +1,4 @@
-import { copy, defineSchema, verify } from '../../src';
+import { copy, defineSchema, verify, type CopyOptions } from '../../src';
 import { lines, load, sqliteWith } from '../sqlite/support';
 import { describeEachDatabase, describeOn, postgres } from '../support/databases';
 import { rowsOf } from '../support/jobs';
@@ -50,5 +50,30 @@ describeOn(postgres, (kind) => {
     expect(await target.rows('SELECT * FROM t')).toEqual(await source.rows('SELECT * FROM t'));
     await target.exec("UPDATE t SET a[1] = a[1] + '1 ms'");
     expect((await verify(source.url, target.url, { table: 't' })).equal).toBe(false);
+  });
+});
+
+describe("a copy into a table with triggers, when no comparison is asked for", () => {
+  const copyInto = async (trigger: string, options: CopyOptions = {}) => {
+    const source = await sqliteWith("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a')");
+    const target = await sqliteWith(`CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (7, 'old');
+      CREATE TRIGGER odd AFTER INSERT ON t WHEN NEW.id = 1 BEGIN ${trigger}; END`);
+    return copy(source.url, target.url, { mode: 'append', ...options });
+  };
+
+  it.each(["UPDATE t SET v = 'A' WHERE id = 1", "INSERT INTO t VALUES (2, 'more')"])('warns after %s', async (trigger) => {
+    expect(await copyInto(trigger)).toMatchObject({ exitCode: 4, findings: [{ code: 'TRIGGERS_CHANGED_ROWS' }] });
+    expect((await copyInto(trigger, { verify: false })).exitCode).toBe(0);
+  });
+
+  it('says nothing where they leave the rows alone', async () => {
+    expect(await copyInto('SELECT 1')).toMatchObject({ exitCode: 0, findings: [] });
+  });
+});
+
+describeOn(postgres, (kind) => {
+  it('calls a copy that is stopped while it is planned interrupted', async () => {
+    const [source, target] = [await sqliteWith('CREATE TABLE t (id INT)'), await kind.create()];
+    expect((await copy(source.url, target.url, { signal: AbortSignal.abort() })).error?.code).toBe('INTERRUPTED');
   });
 });

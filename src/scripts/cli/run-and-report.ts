@@ -33,8 +33,8 @@ function exitAtOnce(): never {
   process.exit(12);
 }
 
-/** Work that follows a job that finished, before its report is printed and its mark removed. */
-export type Sequel = (signal: AbortSignal) => Promise<{ json: object; text: string; failed: boolean }>;
+/** Work that follows a job, before its mark is removed. It gives the report to print, and any text to follow that. */
+export type Sequel = (report: Report, signal: AbortSignal) => Promise<{ report: Report; text?: string }>;
 
 /** Runs a job as a command does: with progress, messages, the closing report and the exit code. */
 export async function runAndReport(
@@ -43,7 +43,7 @@ export async function runAndReport(
   flags: CommonFlags,
   sequel?: Sequel,
 ): Promise<Report> {
-  let sequelFailed = false;
+  let final: Report | undefined;
   const display = new ProgressDisplay();
   const shown = new Set<string>();
   const show = (text: string): void => {
@@ -57,8 +57,10 @@ export async function runAndReport(
       signal,
       onProgress: (progress) => display.update(progress),
       onFinding: (found) => show(describeFinding(found)),
-      async onReport(result, cause) {
+      async onReport(ofJob, cause) {
         display.clear();
+        const after = await sequel?.(ofJob, signal);
+        const result = (final = after?.report ?? ofJob);
         // Advice is for `validate`; on every run it would be noise.
         const worthShowing = result.findings.filter(({ severity }) => options.dryRun || severity !== 'advice');
         for (const found of worthShowing) show(describeFinding(found));
@@ -68,14 +70,14 @@ export async function runAndReport(
           targets.some(({ target }) => target === 'standard output'),
         );
         const stream = takesOutput ? process.stderr : process.stdout;
-        const after = result.exitCode <= 4 ? await sequel?.(signal) : undefined;
-        sequelFailed = after?.failed ?? false;
-        const text = [describeReport(result, options.dryRun ?? false), after?.text].filter(Boolean).join('\n');
-        if (flags.json) await printJson({ ...result, ...after?.json, ...(sequelFailed && { exitCode: 12 }) }, stream);
+        // The job itself finished, whatever a later check has found.
+        const told = result.exitCode === 12 ? ofJob : result;
+        const text = [describeReport(told, options.dryRun ?? false), after?.text].filter(Boolean).join('\n');
+        if (flags.json) await printJson(result, stream);
         else if (result.exitCode !== 8) await print(text, stream);
       },
     }),
   );
-  process.exitCode = sequelFailed ? 12 : report.exitCode;
+  process.exitCode = Math.max(final?.exitCode ?? 0, report.exitCode);
   return report;
 }

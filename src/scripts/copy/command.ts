@@ -4,18 +4,19 @@ import { describeSettings } from '../cli/report-text';
 import { runAndReport, withStopSignal, type Sequel } from '../cli/run-and-report';
 import { prepareJob } from '../run-job';
 import { describeVerification } from '../verify/verification-text';
-import { inspecting, prepareCopy, verifyCopy, type CopyOptions } from './copy';
+import { checkCopy } from './check-copy';
+import { inspecting, prepareCopy, type CopyOptions } from './copy';
 import { planCopy } from './plan';
 import { previewCopy, type StepPreview } from './preview';
 
 export async function runCopy(source: string, target: string, options: CopyOptions, flags: CommonFlags): Promise<void> {
   const plan = await withStopSignal((signal) => prepareCopy(source, target, { ...options, signal }));
-  const verify: Sequel = async (signal) => {
-    const verifications = await verifyCopy(plan, { ...options, signal });
-    const texts = verifications.map((each, leg) => `${plan.legs[leg].name}: ${describeVerification(each)}`);
-    return { json: { verifications }, text: texts.join('\n'), failed: verifications.some(({ equal }) => !equal) };
+  const check: Sequel = async (ofJob, signal) => {
+    const report = await checkCopy(plan, ofJob, { ...options, signal });
+    const texts = report.verifications?.map((each, leg) => `${plan.legs[leg].name}: ${describeVerification(each)}`);
+    return { report, text: texts?.join('\n') };
   };
-  await runAndReport(plan.job, options, flags, options.verify ? verify : undefined);
+  await runAndReport(plan.job, options, flags, check);
 }
 
 export async function showPlan(

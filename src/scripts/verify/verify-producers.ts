@@ -2,12 +2,12 @@ import { requireColumn } from '../../databases/problems';
 import { OpenBranch } from '../../engine/branch';
 import type { Producer, StepContext } from '../../engine/contracts';
 import type { Progress } from '../../engine/report';
-import { withContext } from '../../engine/run';
 import { isError, requireValid } from '../../engine/validate';
-import { LobportError, UsageError, explain, isDiskFull, type Problem } from '../../errors';
+import { UsageError, type Problem } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { isBinary, type Schema } from '../../schema/types';
 import { strictEqualityOf } from '../../schema/values/equality';
+import { withStoppableContext } from '../stoppable';
 import { findDifferences } from './differences';
 import { matchingEveryRow, matchingLastRows, type Matcher } from './matching';
 import { RowCursor } from './row-cursor';
@@ -47,19 +47,11 @@ export function verifyProducers(
   return withVerifyContext(options, (context) => verifyWithin(context, source, target, options));
 }
 
-export async function withVerifyContext<T>(
+export function withVerifyContext<T>(
   { signal, lobDirectories }: ComparisonOptions,
   use: (context: StepContext) => Promise<T>,
 ): Promise<T> {
-  try {
-    return await withContext({ jobName: 'verify', signal, lobDirectories }, use);
-  } catch (cause) {
-    if (!signal?.aborted) throw isDiskFull(cause) ? explain(cause) : cause;
-    throw new LobportError(
-      { code: 'INTERRUPTED', message: 'The comparison was stopped.', remedy: 'Run it again.' },
-      { cause },
-    );
-  }
+  return withStoppableContext('The comparison', { jobName: 'verify', signal, lobDirectories }, use);
 }
 
 export async function verifyWithin(

@@ -2,9 +2,10 @@ import type { Producer, Reading, StepContext } from '../../engine/contracts';
 import { requireValid } from '../../engine/validate';
 import { invalidOption } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
-import { isBinary, unboundedLob, type Schema } from '../../schema/types';
+import { MAX_LARGE_OBJECT_BYTES, isBinary, unboundedLob, type Schema } from '../../schema/types';
 import { parseEndpoint, sourceProducer } from '../copy/endpoints';
 import type { SourceOptions } from '../copy/source-options';
+import { hasSpellings } from '../copy/spellings';
 import type { Verification } from './verification';
 import { verifyWithin, withVerifyContext, type ComparisonOptions } from './verify-producers';
 
@@ -74,11 +75,11 @@ async function producerAt(place: Place, options: SourceOptions, context: StepCon
  * A field that does not fit the other side's column is a difference, and not a bad row, so a file's fields are taken as
  * text. They keep their types only where options say how those are spelled.
  */
-function forReading(schema: Schema<unknown>, { dateOrder, decimalMark, utcOffset }: VerifyOptions): Schema<unknown> {
-  if (dateOrder ?? decimalMark ?? utcOffset) return schema;
+function forReading(schema: Schema<unknown>, options: VerifyOptions): Schema<unknown> {
+  if (hasSpellings(options)) return schema;
   const columns = schema.columns.map(({ name, type }) => ({
     name,
-    type: unboundedLob(isBinary(type) ? 'blob' : 'clob'),
+    type: unboundedLob(isBinary(type) ? 'blob' : 'clob', MAX_LARGE_OBJECT_BYTES),
     notNull: false,
   }));
   return { columns, inferred: true };
