@@ -1,5 +1,6 @@
 import { withSession } from '../../databases/contract';
 import type { StepContext } from '../../engine/contracts';
+import type { ExitCode } from '../../engine/report';
 import { isError, validateJob } from '../../engine/validate';
 import { explain, finding, UsageError } from '../../errors';
 import { openDatabase } from '../../operators/options';
@@ -55,5 +56,7 @@ export async function copy(source: string, target: string, options: CopyOptions 
       await options.onReport?.(checked, cause);
     },
   });
-  return checked ?? report;
+  // The removal of the restart marks comes last, and may add a finding of its own.
+  const findings = [...new Set([...(checked?.findings ?? []), ...report.findings])];
+  return { ...report, ...checked, findings, exitCode: Math.max(checked?.exitCode ?? 0, report.exitCode) as ExitCode };
 }
