@@ -1,6 +1,6 @@
 // TPT's Text format: a line for each row, cut into fields by the widths of the columns.
 import type { Batch } from '../engine/batch';
-import { BatchIndex, READ_FIELDS } from '../engine/batch-builder';
+import { BatchIndex } from '../engine/batch-builder';
 import type { Refusal } from '../engine/contracts';
 import { finding, grouped, type Finding, type Problem } from '../errors';
 import { ByteBuffer } from '../lobs/byte-buffer';
@@ -85,7 +85,7 @@ async function* readLines(input: InputWindow, fields: readonly Field[], request:
         index.fail({ problem: wrongLength(line, fields), text: [line] });
       }
       index.endRow(row, scanner.recordLine, scanner.recordStart, scanner.at);
-      if (index.fieldCount >= READ_FIELDS) yield take();
+      if (index.isFull) yield take();
     }
     if (index.rowCount > 0) yield take();
     context.signal.throwIfAborted();

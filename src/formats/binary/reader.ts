@@ -1,5 +1,5 @@
 import type { Batch } from '../../engine/batch';
-import { BatchIndex, READ_BYTES, READ_FIELDS } from '../../engine/batch-builder';
+import { BatchIndex, READ_BYTES } from '../../engine/batch-builder';
 import { LobportError, grouped } from '../../errors';
 import { ByteBuffer } from '../../lobs/byte-buffer';
 import { Lob } from '../../lobs/lob';
@@ -54,7 +54,7 @@ export class BinaryReader {
       await input.advance(this.at);
       this.at = 0;
       while (this.readRecord()) {
-        if (out.length + index.lobBytes >= READ_BYTES || index.fieldCount >= READ_FIELDS) yield this.take();
+        if (out.length + index.lobBytes >= READ_BYTES || index.isFull) yield this.take();
       }
       this.request.context.signal.throwIfAborted();
     }

@@ -1,5 +1,5 @@
 import { NULL_LENGTH, type Batch, type Fault } from '../../engine/batch';
-import { BatchIndex, READ_BYTES, READ_FIELDS } from '../../engine/batch-builder';
+import { BatchIndex, READ_BYTES } from '../../engine/batch-builder';
 import { LobportError, UsageError, finding, grouped, note, type Problem } from '../../errors';
 import { Lob } from '../../lobs/lob';
 import { namesOf } from '../../schema/names';
@@ -148,7 +148,7 @@ export class DelimitedReader {
       else if (isBlank) this.blankLines++;
       else if (this.awaitsHeader) this.matchHeader();
       else if (!(this.namesAbove && this.skipsAsUnderline(this.namesAbove)) && !this.skipsAsEmpty()) this.addRow();
-      if (index.fieldCount >= READ_FIELDS || index.lobBytes >= READ_BYTES) return true;
+      if (index.isFull || index.lobBytes >= READ_BYTES) return true;
     }
     return false;
   }
