@@ -23,7 +23,7 @@ describeOn({ ...postgres, available: Boolean(findPrograms()) }, () => {
   }
 
   beforeAll(async () => {
-    cluster = (await startCluster(['fsync = off']))!;
+    cluster = (await startCluster(['fsync = off', 'password_encryption = scram-sha-256']))!;
     await openPostgres(cluster.url).exec(`CREATE ROLE reader LOGIN SUPERUSER PASSWORD '${PASSWORD}'`);
     certify(at('server'));
     certify(at('other'));

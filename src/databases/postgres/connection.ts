@@ -172,6 +172,7 @@ export class Connection {
     const { address, server, instance, number } = this;
     return watchCall(
       this.socket,
+      lastContact.get(address.label) === 'silent',
       (signal, isLast) => examine({ address, server, instance, number, unmarkedSql }, signal, isLast),
       (reason) => {
         lastContact.set(address.label, 'silent');

@@ -7,7 +7,7 @@ export const PATIENCE = {
   /** A call is silent for this long before the server is asked about it. A session that holds a lock pings as often. */
   silence: 1,
   /** For the server's answer to that question. */
-  answer: 2,
+  answer: 1.5,
   /** A call is silent for this long, while the server cannot be asked about it, before it is given up. */
   unexplained: 360,
   /** Another run's sessions are silent for this long before they are taken for dead. */

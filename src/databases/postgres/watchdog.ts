@@ -11,14 +11,16 @@ const STUCK_VERDICTS = 2;
 /**
  * Watches a socket during one call, and returns the function that stops watching. Whenever no byte has moved for a
  * while, it calls `examine`, whose signal fires once the answer no longer matters. With `isLast`, a verdict of
- * `stuck` ends the call.
+ * `stuck` ends the call. That is so from the first verdict if the link `isSuspect`, because another has just died.
  */
 export function watchCall(
   socket: Socket,
+  isSuspect: boolean,
   examine: (signal: AbortSignal, isLast: boolean) => Promise<Verdict>,
   onDead: (reason: string) => void,
 ): () => void {
   const bytesMoved = (): number => socket.bytesRead + socket.bytesWritten;
+  const mostStuck = isSuspect ? 1 : STUCK_VERDICTS;
   let examining: AbortController | undefined;
   let silence = { after: -1, since: 0, stuck: 0 };
 
@@ -27,14 +29,14 @@ export function watchCall(
     if (silence.after !== bytesMoved()) silence = { after: bytesMoved(), since: performance.now(), stuck: 0 };
     const { signal } = (examining = new AbortController());
     // While the socket is paused, the server is waiting for us to take rows.
-    const verdict = socket.isPaused() ? 'working' : await examine(signal, silence.stuck + 1 === STUCK_VERDICTS);
+    const verdict = socket.isPaused() ? 'working' : await examine(signal, silence.stuck + 1 === mostStuck);
     if (signal.aborted) return;
     examining = undefined;
     socket.setTimeout(waitFor(PATIENCE.silence));
     if (silence.after !== bytesMoved()) return;
     if (verdict === 'working') silence.since = performance.now();
     silence.stuck = verdict === 'stuck' ? silence.stuck + 1 : 0;
-    if (silence.stuck === STUCK_VERDICTS) onDead('it went silent, and the server is not at work for it');
+    if (silence.stuck === mostStuck) onDead('it went silent, and the server is not at work for it');
     else if (performance.now() - silence.since > waitFor(PATIENCE.unexplained)) {
       onDead('it went silent, and no second connection could be had to ask the server why');
     }
