@@ -50,16 +50,20 @@ export class SqliteSession implements Omit<Session, 'openSink'> {
 
   /** The lock is an exclusive transaction on an empty file of its own, which the system lets go when the process ends. */
   async lock(name: string): Promise<boolean> {
-    const lock = this.file.run(() => new Sqlite(`${this.file.path}-lobport-${name}`, { timeout: 0 }));
-    try {
-      lock.exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
-      this.locks.push(lock);
-      return true;
-    } catch (error) {
-      lock.close();
-      if (codeOf(error) === 'SQLITE_BUSY') return false;
-      throw error;
-    }
+    return this.file.run(() => {
+      const lock = new Sqlite(`${this.file.path}-lobport-${name}`, { timeout: 0 });
+      try {
+        // The driver's defensive mode would keep the journal, which needs room on the disk.
+        lock.unsafeMode(true).exec('PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE');
+        this.locks.push(lock);
+        return true;
+      } catch (error) {
+        lock.close();
+        if (codeOf(error) === 'SQLITE_BUSY') return false;
+        rmSync(lock.name, { force: true });
+        throw error;
+      }
+    });
   }
 
   async describeTable(table: TableName): Promise<Table | undefined> {
