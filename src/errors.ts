@@ -85,7 +85,9 @@ export function codeOf(error: unknown): string | undefined {
 
 /** True where a write failed for want of room. SQLite tells a quota or a limit on a file's size only as a failed write. */
 export function isDiskFull(error: unknown): boolean {
-  return ['ENOSPC', 'EDQUOT', 'EFBIG', 'SQLITE_FULL', 'SQLITE_IOERR_WRITE', 'SQLITE_IOERR_SHMSIZE'].includes(codeOf(error) ?? '');
+  return ['ENOSPC', 'EDQUOT', 'EFBIG', 'SQLITE_FULL', 'SQLITE_IOERR_WRITE', 'SQLITE_IOERR_SHMSIZE'].includes(
+    codeOf(error) ?? '',
+  );
 }
 
 /** Gives any thrown value a code and a remedy. */

@@ -12,6 +12,9 @@ export async function withStoppableContext<T>(
     return await withContext(settings, use);
   } catch (cause) {
     if (!settings.signal?.aborted) throw isDiskFull(cause) ? explain(cause) : cause;
-    throw new LobportError({ code: 'INTERRUPTED', message: `${what} was stopped.`, remedy: 'Run it again.' }, { cause });
+    throw new LobportError(
+      { code: 'INTERRUPTED', message: `${what} was stopped.`, remedy: 'Run it again.' },
+      { cause },
+    );
   }
 }

@@ -77,7 +77,9 @@ it.each([
   ['NOCASE', 'A', 'B'],
   ['RTRIM', 'a ', 'b '],
 ])('takes the spelling of a key under %s, and never merges two rows of the source', async (collation, a, b) => {
-  const db = await sqliteWith(`CREATE TABLE t (k TEXT PRIMARY KEY COLLATE ${collation}, v INT); INSERT INTO t VALUES ('a', 0)`);
+  const db = await sqliteWith(
+    `CREATE TABLE t (k TEXT PRIMARY KEY COLLATE ${collation}, v INT); INSERT INTO t VALUES ('a', 0)`,
+  );
   const { rejected } = await load(db, ['k,v', `"${a}",1`, 'b,2', 'b,3', `"${b}",4`], { mode: 'upsert' });
   expect(await lines(db, 'SELECT * FROM t ORDER BY v')).toEqual([`${a},1`, 'b,3']);
   expect(rejected).toEqual(['DUPLICATE_KEY']);

@@ -52,7 +52,10 @@ describeOn(postgres, (kind) => {
     ['mixed classes, in a new table', 'BLOB', MIXED, 'SELECT 1', MIXED_BYTES],
     ['text that is not UTF-8', 'TEXT', `(CAST(x'e9' AS TEXT))`, 'CREATE TABLE t (v bytea)', ['e9']],
   ])('gives bytea the bytes of %s', async (_, type, values, definition, bytes) => {
-    const [source, target] = [await sqliteWith(`CREATE TABLE t (v ${type}); INSERT INTO t VALUES ${values}`), await kind.create()];
+    const [source, target] = [
+      await sqliteWith(`CREATE TABLE t (v ${type}); INSERT INTO t VALUES ${values}`),
+      await kind.create(),
+    ];
     await target.exec(definition);
     await copied(source.url, target.url, { verify: true });
     expect(await lines(target, "SELECT encode(v, 'hex') FROM t")).toEqual(bytes);
@@ -63,7 +66,10 @@ describeOn(postgres, (kind) => {
       INSERT INTO t VALUES (x'6869', 1e300), ('a', 2), (x'ff', 3), ('b', 9007199254740993)`);
     const target = await kind.create();
     await target.exec('CREATE TABLE t (v text, f float8)');
-    const report = await copy(source.url, target.url, { maxRejects: 2, rejectDirectory: `${source.url.slice(7)}.rejects` });
+    const report = await copy(source.url, target.url, {
+      maxRejects: 2,
+      rejectDirectory: `${source.url.slice(7)}.rejects`,
+    });
     expect(report.steps[0].targets[0].rejects.map(({ code }) => code)).toEqual(['INVALID_TEXT', 'VALUE_WOULD_CHANGE']);
     expect(await lines(target, 'SELECT * FROM t')).toEqual(['hi,1e+300', 'a,2']);
   });

@@ -5,7 +5,8 @@ import { BatchBuilder } from '../../src/engine/batch-builder';
 import { COMMAND } from '../support/jobs';
 import { scratch } from '../support/scratch';
 
-const csv = (rows: number, value: string) => `id,v\n${Array.from({ length: rows }, (_, id) => `${id},${value}\n`).join('')}`;
+const csv = (rows: number, value: string) =>
+  `id,v\n${Array.from({ length: rows }, (_, id) => `${id},${value}\n`).join('')}`;
 
 /** A limit on the size of files makes writes fail as they do on a full disk. */
 it.each([
@@ -14,17 +15,24 @@ it.each([
   ['in a comparison', 0, ['verify', 'a.csv', 'b.csv']],
 ])('says DISK_FULL, and leaves nothing, where the disk fills %s', (_, blocks, args) => {
   const { folder, files } = scratch({ 'a.csv': csv(20_000, 'a'.repeat(30)), 'b.csv': csv(1, 'b') });
-  const { status, stderr } = spawnSync('sh', ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', process.execPath, COMMAND, ...args], {
-    cwd: folder,
-    env: { ...process.env, LOBPORT_TMPDIR: folder },
-    encoding: 'utf8',
-  });
+  const { status, stderr } = spawnSync(
+    'sh',
+    ['-c', `ulimit -f ${blocks}; exec "$@"`, 'sh', process.execPath, COMMAND, ...args],
+    {
+      cwd: folder,
+      env: { ...process.env, LOBPORT_TMPDIR: folder },
+      encoding: 'utf8',
+    },
+  );
   expect([status, /^error (\w+)/m.exec(stderr)?.[1], files()]).toEqual([12, 'DISK_FULL', ['a.csv', 'b.csv']]);
 });
 
 it('hands wide rows to the writing thread in a few buffers that it uses again', async () => {
   const [width, rows] = [1500, 1000];
-  const builder = new BatchBuilder(defineSchema(Array.from({ length: width }, (_, at) => `c${at} INTEGER`).join()), 'wide');
+  const builder = new BatchBuilder(
+    defineSchema(Array.from({ length: width }, (_, at) => `c${at} INTEGER`).join()),
+    'wide',
+  );
   for (let row = 0; row < rows; row++) {
     for (let column = 0; column < width; column++) builder.addScaled(row);
     builder.endRow();

@@ -18,6 +18,8 @@ export async function load(db: TestDatabase, csv: readonly string[], options: Co
   const { write, folder } = scratch();
   const settings = { mode: 'append', maxRejects: 1000, rejectDirectory: folder, ...options } as const;
   const report = await copy(write('t.csv', csv.join('\n')), db.url, settings);
-  const rejected = report.steps.flatMap(({ targets }) => targets.flatMap(({ rejects }) => rejects.map(({ code }) => code)));
+  const rejected = report.steps.flatMap(({ targets }) =>
+    targets.flatMap(({ rejects }) => rejects.map(({ code }) => code)),
+  );
   return { ...report, rejected };
 }

@@ -100,7 +100,10 @@ describe('an R*Tree', () => {
   const table = 'CREATE VIRTUAL TABLE t USING rtree(id, low, high, +label)';
 
   it('is copied as one', async () => {
-    const [source, target] = [await sqliteWith(`${table}; INSERT INTO t VALUES (7, 0.1, 2.3, 'a')`), await sqliteWith('')];
+    const [source, target] = [
+      await sqliteWith(`${table}; INSERT INTO t VALUES (7, 0.1, 2.3, 'a')`),
+      await sqliteWith(''),
+    ];
     await copied(source.url, target.url, { verify: true });
     for (const query of ['SELECT * FROM t', 'SELECT hex(data) FROM t_node']) {
       expect(await target.rows(query)).toEqual(await source.rows(query));
@@ -130,8 +133,11 @@ it.each([
 it("reads a column with an application's collation, and names the tables that only it can read", async () => {
   const source = await sqliteWith(`CREATE TABLE t (k TEXT PRIMARY KEY COLLATE nocase, v TEXT COLLATE nocase);
     INSERT INTO t VALUES ('a', 'b'); CREATE TABLE sorted (k TEXT PRIMARY KEY COLLATE nocase) WITHOUT ROWID`);
-  rewriteSchema(source, `UPDATE sqlite_schema SET sql = replace(sql, 'nocase', 'localized');
-    INSERT INTO sqlite_schema VALUES ('table', 'vectors', 'vectors', 0, 'CREATE VIRTUAL TABLE vectors USING vec0(v)')`);
+  rewriteSchema(
+    source,
+    `UPDATE sqlite_schema SET sql = replace(sql, 'nocase', 'localized');
+    INSERT INTO sqlite_schema VALUES ('table', 'vectors', 'vectors', 0, 'CREATE VIRTUAL TABLE vectors USING vec0(v)')`,
+  );
   const target = await sqliteWith('');
   expect(warningsOf(await copy(source.url, target.url, { verify: true }))).toEqual([
     expect.stringMatching(/^TABLE_LEFT_OUT .*sorted/),

@@ -21,8 +21,13 @@ it.each([
   [['1a', '1b', '2c'], ['2c'], { equal: false, matching: 1, missing: 1 }],
 ])('compares the upserted rows %j with %j', async (source, target, expected) => {
   const side = (rows: string[]) =>
-    rowsOf(defineSchema('id CHAR(1), v CHAR(1)'), rows.map(([id, v]) => ({ id, v })));
-  expect(await verify(side(source), side(target), { key: ['id'], subset: true, upserted: true })).toMatchObject(expected);
+    rowsOf(
+      defineSchema('id CHAR(1), v CHAR(1)'),
+      rows.map(([id, v]) => ({ id, v })),
+    );
+  expect(await verify(side(source), side(target), { key: ['id'], subset: true, upserted: true })).toMatchObject(
+    expected,
+  );
 });
 
 it.each([
@@ -40,7 +45,10 @@ it.each([
 describeOn(postgres, (kind) => {
   it('compares arrays and ranges of zoned times by instant', async () => {
     const [source, target] = [await kind.create(), await kind.create()];
-    for (const [db, zone] of [[source, 'Asia/Kathmandu'], [target, 'America/St_Johns']] as const) {
+    for (const [db, zone] of [
+      [source, 'Asia/Kathmandu'],
+      [target, 'America/St_Johns'],
+    ] as const) {
       await db.exec(`ALTER DATABASE ${new URL(db.url).pathname.slice(1)} SET TimeZone = '${zone}'`);
     }
     await source.exec(`CREATE TABLE t (r tstzrange, a timestamptz(3)[], rs tstzrange[]);
@@ -53,7 +61,7 @@ describeOn(postgres, (kind) => {
   });
 });
 
-describe("a copy into a table with triggers, when no comparison is asked for", () => {
+describe('a copy into a table with triggers, when no comparison is asked for', () => {
   const copyInto = async (trigger: string, options: CopyOptions = {}) => {
     const source = await sqliteWith("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a')");
     const target = await sqliteWith(`CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO t VALUES (7, 'old');
@@ -61,10 +69,13 @@ describe("a copy into a table with triggers, when no comparison is asked for", (
     return copy(source.url, target.url, { mode: 'append', ...options });
   };
 
-  it.each(["UPDATE t SET v = 'A' WHERE id = 1", "INSERT INTO t VALUES (2, 'more')"])('warns after %s', async (trigger) => {
-    expect(await copyInto(trigger)).toMatchObject({ exitCode: 4, findings: [{ code: 'TRIGGERS_CHANGED_ROWS' }] });
-    expect((await copyInto(trigger, { verify: false })).exitCode).toBe(0);
-  });
+  it.each(["UPDATE t SET v = 'A' WHERE id = 1", "INSERT INTO t VALUES (2, 'more')"])(
+    'warns after %s',
+    async (trigger) => {
+      expect(await copyInto(trigger)).toMatchObject({ exitCode: 4, findings: [{ code: 'TRIGGERS_CHANGED_ROWS' }] });
+      expect((await copyInto(trigger, { verify: false })).exitCode).toBe(0);
+    },
+  );
 
   it('says nothing where they leave the rows alone', async () => {
     expect(await copyInto('SELECT 1')).toMatchObject({ exitCode: 0, findings: [] });

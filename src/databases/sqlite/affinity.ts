@@ -36,10 +36,17 @@ export function targetFor({ name, declared, notNull, holds }: DeclaredColumn, in
   const keepsSingles = holds?.kind === 'float';
   const type = keepsSingles ? DOUBLE : (holds ?? typeFor(declared, affinity, incoming));
   const storedAs = bindingFor(type, affinity);
-  const takesNan =
-    declared === REAL_OR_NAN || declared.startsWith(DECIMAL_OR_NAN) || isSameColumn(declared, incoming);
+  const takesNan = declared === REAL_OR_NAN || declared.startsWith(DECIMAL_OR_NAN) || isSameColumn(declared, incoming);
   const check = keepsSingles ? checkSingle : checkFor(storedAs, affinity, declared, takesNan);
-  return { name, type, notNull, native: { dialect: 'sqlite', type: declared }, storedAs, check, lastIssued: incoming?.lastIssued };
+  return {
+    name,
+    type,
+    notNull,
+    native: { dialect: 'sqlite', type: declared },
+    storedAs,
+    check,
+    lastIssued: incoming?.lastIssued,
+  };
 }
 
 /** What came from a column declared in just this way was stored there before, whatever the declaration suggests. */
@@ -129,7 +136,8 @@ function checkFor(binding: Binding, affinity: Affinity, declared: string, takesN
     const check: FieldCheck = (bytes, start, end) => {
       const text = bytes.toString('utf8', start, end);
       const value = parseAny(text);
-      if (typeof afterAffinity(value, affinity) !== typeof value) return changes(text, 'its storage class would change');
+      if (typeof afterAffinity(value, affinity) !== typeof value)
+        return changes(text, 'its storage class would change');
       return Object.is(value, -0) ? refusedZero : undefined;
     };
     return Object.assign(check, { inPieces });
@@ -139,7 +147,8 @@ function checkFor(binding: Binding, affinity: Affinity, declared: string, takesN
       // Most text is cleared without decoding it: a number ends in a digit, a point or white space, and is no date.
       const last = bytes[end - 1];
       if (start === end || (!isDigit(last) && last > 0x2e)) return undefined;
-      const isDate = end - start >= 10 && isDigit(bytes[start]) && bytes[start + 4] === MINUS && bytes[start + 7] === MINUS;
+      const isDate =
+        end - start >= 10 && isDigit(bytes[start]) && bytes[start + 4] === MINUS && bytes[start + 7] === MINUS;
       if (isDate) return undefined;
       const text = bytes.toString('utf8', start, end);
       const stored = afterAffinity(text, affinity);

@@ -140,9 +140,7 @@ function tableSource(
   const nullable = columns.filter(({ name, notNull }) => !notNull && table.primaryKey.includes(name));
   const isKey =
     table.primaryKey.every((name) => namesOf(columns).includes(name)) &&
-    !nullable.some(({ name }) =>
-      db.prepare(`SELECT 1 ${inAnyOrder} WHERE ${quoteName(name)} IS NULL`).get(),
-    );
+    !nullable.some(({ name }) => db.prepare(`SELECT 1 ${inAnyOrder} WHERE ${quoteName(name)} IS NULL`).get());
   return {
     query: `SELECT ${items} ${from}${where}`,
     columns,
@@ -151,14 +149,7 @@ function tableSource(
     ordered: !table.isView,
     isWholeTable: !table.isView && !where && selection.items === undefined,
     estimatedRows:
-      table.isView || where
-        ? undefined
-        : Number(
-            db
-              .prepare(`SELECT count(*) ${inAnyOrder}`)
-              .pluck()
-              .get(),
-          ),
+      table.isView || where ? undefined : Number(db.prepare(`SELECT count(*) ${inAnyOrder}`).pluck().get()),
   };
 }
 
@@ -168,13 +159,22 @@ function lastIssuedBy(db: Sqlite.Database, { name }: TableFacts): string {
   return String(db.prepare(query).pluck().get(name.name) ?? 0);
 }
 
-function inferSchema(db: Sqlite.Database, withRows: string, { columns, primaryKey, virtualTable }: Source): SqliteSchema {
+function inferSchema(
+  db: Sqlite.Database,
+  withRows: string,
+  { columns, primaryKey, virtualTable }: Source,
+): SqliteSchema {
   const types = inferTypes(
     db,
     withRows,
     columns.map(({ native }) => native?.type ?? ''),
   );
-  return { columns: columns.map((column, index) => ({ ...column, type: types[index] })), primaryKey, inferred: true, ...(virtualTable && { virtualTable }) };
+  return {
+    columns: columns.map((column, index) => ({ ...column, type: types[index] })),
+    primaryKey,
+    inferred: true,
+    ...(virtualTable && { virtualTable }),
+  };
 }
 
 /** Copies the rows to a temporary table, and returns what takes the place of `withRows`. */

@@ -86,7 +86,11 @@ export function findingFirst(
   const where = [' WHERE ', ...equalities(key, ' AND ')];
   const spelling = key.map((field) => `quote(${slots[field].name})`).join(" || ',' || ");
   const isExact = equalities(key, ' AND ', ' COLLATE BINARY');
-  const finder = prepare(db, [`SELECT ${spelling} AS spelling, `, ...isExact, ` AS isExact FROM ${name}`, ...where], slots);
+  const finder = prepare(
+    db,
+    [`SELECT ${spelling} AS spelling, `, ...isExact, ` AS isExact FROM ${name}`, ...where],
+    slots,
+  );
   const find = (bound: Bound[]): FoundKey[] => finder.statement.all(finder.pick(bound)) as FoundKey[];
 
   const run = runner(db, [table]);
@@ -99,7 +103,8 @@ export function findingFirst(
     // A view may have a trigger for only some of these, and the others cannot be prepared.
     return (bound: Bound[]): number => run((prepared ??= prepare(db, parts, slots)).statement, prepared.pick(bound));
   });
-  if (action !== 'upsert') return { apply: (bound) => (find(bound).length > 0 ? change(bound) : MISSING_ROW), rowsAtOnce: 1 };
+  if (action !== 'upsert')
+    return { apply: (bound) => (find(bound).length > 0 ? change(bound) : MISSING_ROW), rowsAtOnce: 1 };
 
   const written = table.collations.length > 0 || table.isView ? new WrittenKeys(db) : undefined;
   const apply: Apply = (bound) => {

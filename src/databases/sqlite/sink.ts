@@ -25,7 +25,10 @@ import { notADataTable } from './virtual-tables';
 /** What is done with each row: the part of a `Change` that can go to another thread. */
 export type SinkPlan = { readonly columns: readonly Pick<StoredColumn, 'name' | 'storedAs'>[] } & (
   | { readonly kind: 'insert'; readonly table: TableName }
-  | ({ readonly kind: 'keyed'; readonly table: TableName; readonly group: StatementGroup } & Pick<KeyedAction, 'action' | 'key'>)
+  | ({ readonly kind: 'keyed'; readonly table: TableName; readonly group: StatementGroup } & Pick<
+      KeyedAction,
+      'action' | 'key'
+    >)
   | { readonly kind: 'statements'; readonly groups: readonly StatementGroup[] }
 );
 
@@ -98,7 +101,8 @@ function actionFor(
 ): RowAction & { guardedTables: TableFacts[] } {
   if (plan.kind === 'statements') {
     const statements = plan.groups.flatMap((group) => group.statements).map(wordsOfStatement);
-    const written = (some: readonly string[][]): Set<string> => new Set(some.flatMap(writesOf).map(({ table }) => table));
+    const written = (some: readonly string[][]): Set<string> =>
+      new Set(some.flatMap(writesOf).map(({ table }) => table));
     const tables = [...written(statements)].flatMap((name) => tableFacts(db, { name }) ?? []);
     const settled = written(statements.filter(settlesConflicts));
     const guardedTables = tables.filter(({ name }) => !settled.has(name.name.toLowerCase()));

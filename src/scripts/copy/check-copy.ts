@@ -96,14 +96,19 @@ async function findChangesByTriggers(plan: PreparedCopy, run: RunOptions): Promi
   const warnings: Finding[] = [];
   const warn = (what: string, advice: string): void => {
     const remedy = `${advice}, or pass --no-verify to take the target as its triggers leave it.`;
-    warnings.push(finding('warning', { code: 'TRIGGERS_CHANGED_ROWS', message: `The target has triggers, and ${what}`, remedy }));
+    warnings.push(
+      finding('warning', { code: 'TRIGGERS_CHANGED_ROWS', message: `The target has triggers, and ${what}`, remedy }),
+    );
   };
   for (const leg of plan.legs.filter(({ table }) => table?.exists)) {
     try {
       const verification = await verifyLeg(plan, leg, run);
       if (verification.equal) continue;
       const differences = [`${describeCounts(verification)}.`, describeColumns(verification)].filter(Boolean).join(' ');
-      warn(`${leg.name} differs from its source after the copy: ${differences}`, 'Copy again with the triggers disabled and --mode replace');
+      warn(
+        `${leg.name} differs from its source after the copy: ${differences}`,
+        'Copy again with the triggers disabled and --mode replace',
+      );
     } catch (thrown) {
       if (run.signal?.aborted) throw thrown;
       warn(`${leg.name} could not be compared with its source. ${explain(thrown).message}`, 'Make it readable');

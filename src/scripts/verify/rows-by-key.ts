@@ -35,7 +35,9 @@ export class RowsByKey {
     temp: TempFiles,
     private readonly keyWidth: number,
   ) {
-    this.db = openScratchDatabase(temp).exec('BEGIN; CREATE TABLE entries (key TEXT, side INTEGER, print TEXT, row INTEGER)');
+    this.db = openScratchDatabase(temp).exec(
+      'BEGIN; CREATE TABLE entries (key TEXT, side INTEGER, print TEXT, row INTEGER)',
+    );
     this.insert = this.db.prepare('INSERT INTO entries VALUES (?, ?, ?, ?)');
   }
 

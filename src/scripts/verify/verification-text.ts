@@ -35,7 +35,9 @@ function describeVerdict(verification: Verification): string {
 
 export function describeCounts({ matching, different, missing, extra, unreadable, lost }: Verification): string {
   const counts = { matching, different, missing, extra, ...(unreadable > 0 && { unreadable }), ...(lost && { lost }) };
-  return Object.entries(counts).map(([name, rows]) => `${grouped(rows)} ${name}`).join(', ');
+  return Object.entries(counts)
+    .map(([name, rows]) => `${grouped(rows)} ${name}`)
+    .join(', ');
 }
 
 /** Empty if no column differs. */

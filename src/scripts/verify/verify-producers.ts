@@ -103,7 +103,11 @@ export async function verifyWithin(
 
 type Pairing = Pick<Verification, 'key' | 'columns' | 'missingColumns' | 'extraColumns'> & { pairs: ColumnPair[] };
 
-function pairColumns(source: Schema<unknown>, target: Schema<unknown>, { key: wantedKey, upserted }: ComparisonOptions): Pairing {
+function pairColumns(
+  source: Schema<unknown>,
+  target: Schema<unknown>,
+  { key: wantedKey, upserted }: ComparisonOptions,
+): Pairing {
   const [ours, theirs] = [namesOf(source.columns), namesOf(target.columns)];
   const shared = ours
     .map((name, position) => ({ name, positions: [position, indexOfName(theirs, name)] as const }))
@@ -142,7 +146,11 @@ function pairColumns(source: Schema<unknown>, target: Schema<unknown>, { key: wa
 }
 
 /** Gives every row of both sides to the matcher, and returns the number of the source's. */
-async function readToEnds(cursors: readonly RowCursor[], matcher: Matcher, { onProgress }: ComparisonOptions): Promise<number> {
+async function readToEnds(
+  cursors: readonly RowCursor[],
+  matcher: Matcher,
+  { onProgress }: ComparisonOptions,
+): Promise<number> {
   const [source, target] = cursors;
   const started = performance.now();
   let taken = 0;
