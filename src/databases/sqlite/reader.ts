@@ -156,7 +156,7 @@ function tableSource(
 /** The largest number that a table with AUTOINCREMENT has ever had in its key. */
 function lastIssuedBy(db: Sqlite.Database, { name }: TableFacts): string {
   const query = `SELECT max(seq) FROM ${quoteTable({ ...name, name: 'sqlite_sequence' })} WHERE name = ?`;
-  return String(db.prepare(query).pluck().get(name.name) ?? 0);
+  return String(db.prepare<[string], bigint | null>(query).pluck().get(name.name) ?? 0);
 }
 
 function inferSchema(
