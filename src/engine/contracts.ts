@@ -146,6 +146,8 @@ export interface Destination {
   /** What each of those must fit. The incoming columns themselves, if absent. */
   readonly columns?: readonly TargetColumn[];
   readonly wasEmpty?: boolean;
+  /** Destinations with the same value share one transaction, so none can commit before the others ask to. */
+  readonly sharedTransaction?: string;
   /** Opening it created the target. */
   readonly created?: boolean;
   /** What it is sent cannot be taken back, so the step is never tried a second time. */

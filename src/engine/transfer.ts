@@ -85,8 +85,7 @@ export class Transfer {
     try {
       for (const [number, branch] of branches.entries()) await pump(branch, number, options);
       const view = this.sieve && [...this.sieve.view];
-      // A consumer may remove from the source what those before it have copied, so they commit first.
-      for (const delivery of deliveries) await delivery.finish(view);
+      for (const together of commitOrder(deliveries)) await Promise.all(together.map((each) => each.finish(view)));
     } catch (error) {
       await Promise.all(deliveries.map((delivery) => delivery.settle()));
       this.attempt.fail(error);
@@ -242,6 +241,20 @@ export class Transfer {
     }
     return this.state.singleInstance ? { ...settings, instances: 1 } : settings;
   }
+}
+
+/**
+ * A consumer may remove from the source what those before it have copied, so they commit in order. Those that share a
+ * transaction can only commit together, which they do in the place of the last of them.
+ */
+function commitOrder(deliveries: readonly Delivery[]): Delivery[][] {
+  return deliveries.flatMap((delivery) => {
+    const shared = delivery.destination.sharedTransaction;
+    const together = shared
+      ? deliveries.filter(({ destination }) => destination.sharedTransaction === shared)
+      : [delivery];
+    return delivery === together.at(-1) ? [together] : [];
+  });
 }
 
 function commitsOnce({ commitRows, commitBytes }: WriteSettings): boolean {
