@@ -204,6 +204,7 @@ async function openDestination(
     fields,
     columns: change.columns,
     wasEmpty: start === 'redo' || wasEmpty,
+    sharedTransaction: database.mostWriters === 1 ? database.label : undefined,
     created: target.isNew,
     keepsNoBytes: true,
     recall: spent && ((batch) => spent.add(batch, [])),

@@ -64,8 +64,8 @@ export class TableWriter implements Writer {
     if (mark && !marksAfterCommit) await log.save(this.session, mark);
     this.inTransaction = false;
     this.witnessed = undefined;
-    onCommit?.();
     await this.session.commit({ marked: mark !== undefined && !marksAfterCommit });
+    onCommit?.();
     if (mark && marksAfterCommit) await log.save(this.session, mark);
     await this.sink.afterCommit?.();
   }

@@ -26,7 +26,7 @@ export interface TargetTableOptions {
 }
 
 export class TargetTable {
-  /** This process created the table, and has not tried to commit to it. */
+  /** This process created the table, and is not known to have committed to it. */
   private isUnused = false;
 
   constructor(

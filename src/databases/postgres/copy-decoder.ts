@@ -205,7 +205,7 @@ export class CopyOutDecoder {
     if (index.fieldCount < (index.rowCount + 1) * this.options.schema.columns.length) return;
     index.endRow(++this.rows, 0, this.rowStart, this.parsed);
     this.rowStart = -1;
-    if (index.lobBytes >= READ_BYTES || this.parsed >= READ_BYTES) this.flush();
+    if (index.isFull || index.lobBytes >= READ_BYTES || this.parsed >= READ_BYTES) this.flush();
   }
 
   /** Removes bytes at the start of what is still to be parsed. */

@@ -1,3 +1,4 @@
+import type { Batch } from '../../engine/batch';
 import type { StepContext } from '../../engine/contracts';
 import { finding } from '../../errors';
 import { isNumeric } from '../../schema/types';
@@ -40,6 +41,33 @@ export async function describeSequence(connection: Connection, id: string): Prom
   };
 }
 
+/** The least and greatest number sent to each counting column, for a table whose policy may hide the rows afterwards. */
+export class SentExtremes {
+  private readonly extremes = new Map<string, [bigint, bigint]>();
+
+  constructor(
+    private readonly table: PostgresTable,
+    private readonly columns: readonly StoredColumn[],
+  ) {}
+
+  add(batch: Batch): void {
+    for (const [field, { name, type }] of this.columns.entries()) {
+      if (type.kind !== 'integer' || !this.table.columns.some((each) => each.name === name && each.counts)) continue;
+      for (let row = 0; row < batch.rowCount; row++) {
+        const value = batch.field(row, field) as Buffer | null;
+        if (value === null) continue;
+        const number = BigInt(value.toString());
+        const [least, greatest] = this.extremes.get(name) ?? [number, number];
+        this.extremes.set(name, [number < least ? number : least, number > greatest ? number : greatest]);
+      }
+    }
+  }
+
+  of(column: string): bigint[] {
+    return this.extremes.get(column) ?? [];
+  }
+}
+
 /**
  * Moves the sequence of each column that was given its values past them, so that the next INSERT does not collide, and
  * past the source's own sequence, so that the numbers of deleted rows are not given out again.
@@ -49,6 +77,7 @@ export async function advanceSequences(
   table: PostgresTable,
   written: readonly StoredColumn[],
   context: StepContext,
+  sent?: SentExtremes,
 ): Promise<void> {
   for (const { name, counts, sequence: id } of table.columns) {
     const column = written.find((each) => each.name === name);
@@ -57,7 +86,8 @@ export async function advanceSequences(
     const { ascends, least, greatest, lastIssued } = sequence;
     const isPast = (a: bigint, b: bigint): boolean => (ascends ? a > b : a < b);
     const stored = counts && isNumeric(column.type) ? await furthestValue(connection, table, name, sequence) : null;
-    const used = [stored, column.lastIssued].flatMap((number) => (number ? [BigInt(number)] : []));
+    const inRange = sent?.of(name).filter((number) => number >= least && number <= greatest) ?? [];
+    const used = [stored, column.lastIssued].flatMap((number) => (number ? [BigInt(number)] : [])).concat(inRange);
     const [furthest] = used.sort((a, b) => (isPast(a, b) ? -1 : 1));
     if (used.length === 0 || !isPast(furthest, lastIssued ?? (ascends ? least - 1n : greatest + 1n))) continue;
     const position = furthest > greatest ? greatest : furthest < least ? least : furthest;

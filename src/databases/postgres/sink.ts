@@ -14,7 +14,7 @@ import { MAX_VALUE_BYTES } from './dialect';
 import { serverErrorOf } from './errors';
 import { rowsAreIndependent } from './independence';
 import { ObjectLoad } from './large-objects/load';
-import { advanceSequences } from './sequences';
+import { SentExtremes, advanceSequences } from './sequences';
 import { EncodingCheck } from './server-encoding';
 import { routeFor, type Route } from './staging';
 
@@ -35,6 +35,14 @@ export async function openSink(connection: Connection, change: Change, context: 
   // A text row is one allocation on the server, in which bytes take two digits each.
   const mostRowBytes = encoder.format === 'binary' ? MAX_VALUE_BYTES : MAX_VALUE_BYTES / 2;
 
+  const filled = (
+    change.kind === 'insert' ? [change.table] : change.keyed && !change.inserts ? [] : change.tables
+  ) as PostgresTable[];
+  const sent = filled[0]?.hidesRows ? new SentExtremes(filled[0], change.columns) : undefined;
+  const advance = async (): Promise<void> => {
+    for (const table of filled) await advanceSequences(connection, table, change.columns, context, sent);
+  };
+
   /** The transaction's set-up, until it has gone out with the first batch. */
   let pending: string[] = [];
   /** The last try failed. Undoing it waits for the next one, to share its round trip. */
@@ -53,6 +61,7 @@ export async function openSink(connection: Connection, change: Change, context: 
       );
       const { copied, values } = await copyIn(connection, sql, encoder.frames(rows));
       hasFailed = false;
+      sent?.add(batch);
       if (copied < rows.rowCount) context.notify(finding('warning', rowsDropped(route.relation)));
       return values.map((row) => ({ row: Number(row), problem: MISSING_ROW }));
     } catch (error) {
@@ -75,11 +84,12 @@ export async function openSink(connection: Connection, change: Change, context: 
       hasFailed = false;
       return refusals;
     },
-    async finish() {
-      const tables = change.kind === 'insert' ? [change.table] : change.keyed && !change.inserts ? [] : change.tables;
-      for (const table of tables) await advanceSequences(connection, table as PostgresTable, change.columns, context);
+    finish: advance,
+    async beforeCommit() {
+      // Only this sink knows what it sent, and it may not be the one that finishes the load.
+      if (sent) await advance();
+      await objects?.unlinker.beforeCommit();
     },
-    beforeCommit: objects && (() => objects.unlinker.beforeCommit()),
     afterCommit: objects && (() => objects.unlinker.clearBacklog()),
   };
 }

@@ -1,6 +1,7 @@
 // The attributes of TPT's DataConnector, as options of ours.
 import { dirname, isAbsolute, join } from 'node:path';
 import { finding, note, type Finding } from '../../errors';
+import { isNamedLikeOtherFormat } from '../../formats/files/names';
 import { FORMAT_NAMES } from '../../formats/format';
 
 type AttributeValue = string | number | readonly (string | number | null)[];
@@ -137,7 +138,7 @@ export function dataConnectorOptions(
   const options: Options = {
     fileName,
     directoryPath: directoryPath === '.' ? undefined : directoryPath,
-    format: isDelimited ? undefined : format,
+    format: isDelimited && !isNamedLikeOtherFormat(fileName ?? '') ? undefined : format,
     indicators: isBinary ? indicators : undefined,
     encoding: encoding === 'utf-8' ? undefined : encoding,
     ...dialect,
