@@ -8,8 +8,10 @@ import type { Row, Store } from './stores';
 export async function readRows(scenario: Scenario, side: Side, store: Store, table: Table): Promise<Row[]> {
   const { dialects } = scenario;
   const isPostgres = dialects[side] === 'postgres';
+  // A table that the copy creates for SQLite's bytes holds them as bytea.
+  const hasObjects = isPostgres && (table.isInTarget || dialects.source === 'postgres');
   const values = table.columns.map(({ name, type }) =>
-    isPostgres && LARGE_OBJECTS.includes(type) ? `lo_get(${quoted(name)})` : quoted(name),
+    hasObjects && LARGE_OBJECTS.includes(type) ? `lo_get(${quoted(name)})` : quoted(name),
   );
   if (dialects.source === 'sqlite' && dialects.target === 'sqlite') {
     // A STRICT table declares other types than its counterpart does, and so stores other classes.
