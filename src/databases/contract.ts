@@ -17,6 +17,8 @@ export interface TableName {
 export interface StoredColumn extends TargetColumn {
   /** How the driver is to encode it, in the driver's own terms. */
   readonly storedAs: string;
+  /** The database takes some different values for equal, as it does `Bob` and `bob` in a column that ignores case. */
+  readonly hasSpellings?: boolean;
   /** Each value is stored outside the row, and the column holds only a number that names it. */
   readonly isReference?: boolean;
 }
@@ -89,6 +91,8 @@ export interface Table {
   readonly cascadesTo: readonly string[];
   /** Tables that inherit from it, and whose rows a statement on it reaches too. Partitions are not among them. */
   readonly children?: readonly string[];
+  /** The partitioned tables that it is a part of. */
+  readonly partOf?: readonly TableName[];
   /** Writing to it runs code of the user's, which may change the rows or other tables. */
   readonly hasTriggers?: boolean;
   /** About how many rows each commit of an update has to read, so that commits should be that much rarer. */
@@ -263,6 +267,13 @@ export interface Database {
   readonly bulkLoadsAlone?: boolean;
   /** `inspect` changes nothing, and sees a database that does not exist yet as an empty one where it can. */
   connect(context: StepContext, purpose: 'inspect' | 'write'): Promise<Session>;
+  /** The sequences that belong to no column. */
+  readonly freeSequences?: {
+    /** The last number that each has given, by a name that is the same in every database of this kind. */
+    positions(context: StepContext): Promise<Map<string, bigint>>;
+    /** Statements that move its own sequences of those names forward to there. */
+    statementsToReach(positions: ReadonlyMap<string, bigint>, context: StepContext): Promise<string[]>;
+  };
   /** Says what data it holds outside its tables, which a copy of them all does not carry. */
   findUncopied?(context: StepContext): Promise<Finding[]>;
   /** The reading's schema is `declared`, or else inferred. */

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import fs from 'node:fs';
+import pg from 'pg';
 import { Export, Inserter, Load, Selector, Update, castLobs, copy, defineSchema, from, verify } from '../../src';
 import { copied, refused } from '../copy/support';
 import { describeOn, postgres, sqlite, type TestDatabase } from '../support/databases';
@@ -151,6 +152,18 @@ describeOn(postgres, () => {
   it.each([
     ['a key', 'CREATE TABLE t (id oid PRIMARY KEY); INSERT INTO t VALUES (lo_create(0))', 8, 'UNSUPPORTED'],
     ['an array', 'CREATE TABLE t (ids oid[]); INSERT INTO t VALUES (ARRAY[lo_create(0)])', 8, 'UNSUPPORTED'],
+    [
+      'an array of a domain',
+      'CREATE DOMAIN lo AS oid; CREATE TABLE t (ids lo[]); INSERT INTO t VALUES (ARRAY[lo_create(0)]::lo[])',
+      8,
+      'UNSUPPORTED',
+    ],
+    [
+      'a composite',
+      "CREATE TYPE part AS (name text, body oid); CREATE TABLE t AS SELECT ROW('x', lo_create(0))::part p",
+      8,
+      'UNSUPPORTED',
+    ],
     ['a text column', 'CREATE TABLE t (body text); INSERT INTO t VALUES (lo_create(0))', 4, 'LARGE_OBJECTS_LEFT'],
     ['nothing', "CREATE TABLE t (body text); INSERT INTO t VALUES ('1'); SELECT lo_create(0)", 0, 'LARGE_OBJECTS_LEFT'],
   ])('does not lose in silence the objects that %s names', async (_, sql, exitCode, code) => {
@@ -188,6 +201,40 @@ describeOn(postgres, () => {
       expect(await texts(db)).toEqual(expected);
       expect(await objectCount(db)).toBe(objects);
       expect(await db.rows("SELECT convert_from(lo_get(bodies[1]), 'UTF8') FROM other")).toEqual([['shared']]);
+    });
+
+    it.each([
+      [
+        'a composite value',
+        "CREATE TYPE part AS (name text, body oid); CREATE TABLE kept AS SELECT ROW('x', body)::part p FROM doc WHERE id = 1",
+        '(p).body',
+      ],
+      [
+        'a deferred trigger',
+        `CREATE TABLE kept (body oid);
+        CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO kept VALUES (OLD.body); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER keep AFTER UPDATE ON doc INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION keep()`,
+        'body',
+      ],
+    ])('but keeps an object that %s names', async (_, sql, number) => {
+      const db = await database(`${FILLED}; ${sql}`);
+      await run(from(docs([1, 'new'])).to(Update({ database: db.url, table: 'doc' })));
+      expect(await db.rows(`SELECT convert_from(lo_get(${number}), 'UTF8') FROM kept`)).toEqual([['a']]);
+    });
+
+    it('when another writer gives the row a new object meanwhile', async () => {
+      const db = await database(FILLED);
+      const other = new pg.Client(db.url);
+      await other.connect();
+      await other.query(
+        `BEGIN; SELECT lo_unlink(body) FROM doc WHERE id = 1; UPDATE doc SET body = lo_create(0) WHERE id = 1`,
+      );
+      const upsert = run(from(docs([1, 'new'])).to(Update({ database: db.url, table: 'doc' })));
+      const waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+      while ((await db.rows(waiting)).length === 0);
+      await other.query('COMMIT').finally(() => other.end());
+      await upsert;
+      expect([await texts(db), await objectCount(db)]).toEqual([['1 new', '2 shared', '3 c'], 3]);
     });
 
     it('under replace, and loses none if that fails', async () => {

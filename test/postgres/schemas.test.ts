@@ -54,6 +54,21 @@ describeOn(postgres, () => {
       expect(await target.rows(ALL)).toEqual(await source.rows(ALL));
     });
 
+    it('is not taken for partitioning, nor the other way round', async () => {
+      const PARTITIONED = `CREATE TABLE parent (id int, v text, extra int) PARTITION BY RANGE (id); CREATE TABLE child PARTITION OF parent DEFAULT`;
+      const partitioned = await database(PARTITIONED);
+      expect(await refused(source.url, partitioned.url, { mode: 'replace' })).toMatchObject({
+        exitCode: 8,
+        code: 'AMBIGUOUS_TABLE',
+      });
+      await copied(source.url, partitioned.url, { table: 'parent' });
+      expect(await column(partitioned, 'SELECT id FROM parent ORDER BY 1')).toEqual(['1', '2', '2', '3']);
+
+      const target = await database(`${TABLES}; ALTER TABLE parent ADD extra int; INSERT INTO child VALUES (3, 'old')`);
+      await copied(partitioned.url, target.url, { mode: 'upsert' });
+      expect(await column(target, 'SELECT v FROM parent WHERE id = 3')).toEqual(['c']);
+    });
+
     it('exports what a SELECT shows, and does not empty the children for it', async () => {
       const [work, target] = [scratch(), await database(`${TABLES}; ${ROWS}`)];
       await copied(source.url, work.at('all.csv'), { table: 'parent' });
@@ -135,6 +150,14 @@ describeOn(postgres, () => {
       expect(await next(target)).toBe('502');
     });
 
+    it('that belong to no column go forward to the source, and never back', async () => {
+      const create = 'CREATE TABLE t (id int); CREATE SEQUENCE keys; CREATE SEQUENCE ahead';
+      const source = await database(`${create}; SELECT setval('keys', 50), setval('ahead', 5); CREATE TABLE bare ()`);
+      const target = await database(`${create}; SELECT setval('ahead', 70)`);
+      expect(await copy(source.url, target.url)).toMatchObject({ exitCode: 4, findings: [{ code: 'TABLE_LEFT_OUT' }] });
+      expect(await target.rows("SELECT nextval('keys'), nextval('ahead')")).toEqual([['51', '71']]);
+    });
+
     it('go past rows that a policy hides from the loader', async () => {
       const db = await database(`CREATE TABLE t (id serial); GRANT ALL ON t_id_seq TO public;
         ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY p ON t USING (id <> 7) WITH CHECK (true)`);
@@ -171,6 +194,13 @@ describeOn(postgres, () => {
     } finally {
       await admin.exec(`DROP DATABASE ${name}`);
     }
+  });
+
+  it('warns where the target computes other values than the source stores', async () => {
+    const source = await database('CREATE TABLE t (n int, total int); INSERT INTO t VALUES (1, 5)');
+    const target = await database('CREATE TABLE t (n int, total int GENERATED ALWAYS AS (n * 2) STORED)');
+    const { exitCode, findings } = await copy(source.url, target.url);
+    expect([exitCode, findings.at(-1)?.code]).toEqual([4, 'TRIGGERS_CHANGED_ROWS']);
   });
 
   describe('intervals', () => {

@@ -38,6 +38,7 @@ describeOn(postgres, (kind) => {
     ['before', 12, []],
   ] as const)('asks the server about a commit without a mark, cut off %s it arrived', async (cut, exitCode, loaded) => {
     const db = await kind.create();
+    await db.exec('CREATE TABLE t (id integer, note text)');
     const once = defineProducer<Row>({ name: 'once', schema, rows: () => [{ id: 1, note: '' }] });
     const report = await attempt(from(once).to(into(await unreliable(db, atNth(1, /COMMIT\0/, cut)))));
     expect(report.exitCode).toBe(exitCode);

@@ -62,7 +62,7 @@ it('refuses an unclosed quote in a 5 GB file by its line, in bounded memory', as
   });
   expect(JSON.parse(stdout)).toMatchObject({ exitCode: 12, error: { code: 'UNCLOSED_QUOTE', place: { line: 2 } } });
   expect(peakMegabytes).toBeLessThan(256);
-  expect(files()).toEqual(['in.csv', 'job.ts', 'out.db']);
+  expect(files()).toEqual(['in.csv', 'job.ts']);
 });
 
 it('refuses an absurd length prefix in a 5 GB file by its record', async () => {

@@ -29,6 +29,7 @@ const DESCRIBE_TABLE = `
         'name', a.attname, 'typeId', a.atttypid,
         'declared', format_type(a.atttypid, a.atttypmod), 'base', b.name, 'modifier', b.modifier,
         'notNull', a.attnotnull OR b.required, 'generated', a.attgenerated <> '',
+        'isLoose', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = a.attcollation),
         'hasDefault', a.atthasdef OR a.attidentity <> '' OR b.defaulting IS NOT NULL,
         'counts', a.attidentity <> '' OR e.expression ~ '^[(]*nextval[(]',
         'sequence', CASE
@@ -54,7 +55,10 @@ const DESCRIBE_TABLE = `
     to_json(ARRAY(SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND c.relkind <> 'p' ORDER BY 1)),
     row_security_active(c.oid),
     EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgtype & ${FIRES_ON_INSERT} <> 0),
-    c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgenabled IN ('O', 'A'))
+    c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgenabled IN ('O', 'A')),
+    to_json(ARRAY(SELECT json_build_object('schema', space.nspname, 'name', above.relname)
+      FROM pg_partition_ancestors(c.oid) JOIN pg_class above ON above.oid = relid JOIN pg_namespace space ON space.oid = above.relnamespace
+      WHERE c.relispartition AND relid <> c.oid))
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
     WITH RECURSIVE below (id) AS (
       SELECT c.oid UNION ALL SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = id WHERE c.relkind = 'p')
@@ -70,13 +74,15 @@ const DESCRIBE_TYPES = `
 const LIST_TABLES = `
   WITH listed AS (
     SELECT c.oid, n.nspname, c.relname,
+      EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS has_columns,
       json_strip_nulls(json_build_object('schema', nullif(n.nspname, current_schema), 'name', c.relname)) AS name
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
       AND c.relname <> '${BACKLOG_TABLE}'
       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))
-  SELECT json_build_object('name', name, 'parents', ARRAY(SELECT parent.name FROM pg_constraint k
-    JOIN listed parent ON parent.oid = coalesce(pg_partition_root(k.confrelid), k.confrelid) WHERE k.conrelid = listed.oid))
+  SELECT json_strip_nulls(json_build_object('name', name, 'leftOut', CASE WHEN NOT has_columns THEN 'it has no columns' END,
+    'parents', ARRAY(SELECT parent.name FROM pg_constraint k
+      JOIN listed parent ON parent.oid = coalesce(pg_partition_root(k.confrelid), k.confrelid) WHERE k.conrelid = listed.oid)))
   FROM listed ORDER BY nspname, relname`;
 
 const TOO_LONG_FOR_BYTEA =
@@ -91,6 +97,8 @@ interface CatalogColumn {
   readonly notNull: boolean;
   readonly generated?: boolean;
   readonly hasDefault?: boolean;
+  /** Its collation takes some different texts for equal. */
+  readonly isLoose?: boolean | null;
   readonly counts?: boolean | null;
   readonly sequence?: string | null;
 }
@@ -108,7 +116,7 @@ export interface PostgresTable extends Table {
   readonly estimatedRows: number;
 }
 
-function storedColumn({ name, declared, base, modifier, notNull }: CatalogColumn): StoredColumn {
+function storedColumn({ name, declared, base, modifier, notNull, isLoose }: CatalogColumn): StoredColumn {
   const native = { dialect: 'postgres', type: declared } as const;
   return {
     name,
@@ -117,6 +125,7 @@ function storedColumn({ name, declared, base, modifier, notNull }: CatalogColumn
     native,
     storedAs: base,
     refusesNul: true,
+    hasSpellings: isLoose === true || ['other', 'interval'].includes(base) || (base === 'numeric' && modifier < 0),
     check: checkFor(base, modifier, declared),
     tooLongRemedy: base === 'bytea' ? TOO_LONG_FOR_BYTEA : undefined,
   };
@@ -126,7 +135,7 @@ export async function describeTable(connection: Connection, table: TableName): P
   const [row] = (await connection.query(DESCRIBE_TABLE, [quoteTable(table)])).rows as string[][];
   if (!row) return undefined;
   const [schema, name, kind, estimatedRows, orderMatters, cascadesTo, primaryKey, listed, indexedBy, ...rest] = row;
-  const [children, hidesRows, hasInsertTriggers, hasTriggers] = rest;
+  const [children, hidesRows, hasInsertTriggers, hasTriggers, partOf] = rest;
   const columns: PostgresColumn[] = [];
   const described = JSON.parse(listed) as (CatalogColumn & { typeId: string })[];
   for (const column of described) {
@@ -150,6 +159,7 @@ export async function describeTable(connection: Connection, table: TableName): P
     primaryKey: JSON.parse(primaryKey) as string[],
     indexedBy: JSON.parse(indexedBy) as string[],
     children: JSON.parse(children) as string[],
+    partOf: JSON.parse(partOf) as TableName[],
     hidesRows: hidesRows === 't',
     hasTriggers: hasTriggers === 't',
     // Before a replaced large object is unlinked, the rows are searched for another that names it.

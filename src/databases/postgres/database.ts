@@ -19,6 +19,10 @@ export function postgresDatabase(url: string): Database {
     },
     mostWriters: Infinity,
     connect: async (context) => (await import('./session')).PostgresSession.open(address, context),
+    freeSequences: {
+      positions: async (context) => (await import('./free-sequences')).freePositions(address, context),
+      statementsToReach: async (...given) => (await import('./free-sequences')).statementsToReach(address, ...given),
+    },
     findUncopied: async (context) => (await import('./large-objects/unnamed')).findUnnamedObjects(address, context),
     read: async (...request) => (await import('./reader')).read(address, ...request),
   };

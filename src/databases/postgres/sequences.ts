@@ -1,6 +1,6 @@
 import type { Batch } from '../../engine/batch';
 import type { StepContext } from '../../engine/contracts';
-import { finding } from '../../errors';
+import { finding, type Problem } from '../../errors';
 import { isNumeric } from '../../schema/types';
 import type { StoredColumn } from '../contract';
 import { quoteName, quoteTable } from '../sql-text';
@@ -37,7 +37,8 @@ export async function describeSequence(connection: Connection, id: string): Prom
     least: BigInt(least),
     greatest: BigInt(greatest),
     lastIssued: last === null ? undefined : BigInt(last),
-    maySet: maySet === 't',
+    // One whose position is unknown might be moved back.
+    maySet: maySet === 't' && last !== null,
   };
 }
 
@@ -83,22 +84,30 @@ export async function advanceSequences(
     const column = written.find((each) => each.name === name);
     if (!column || id === undefined) continue;
     const sequence = await describeSequence(connection, id);
-    const { ascends, least, greatest, lastIssued } = sequence;
-    const isPast = (a: bigint, b: bigint): boolean => (ascends ? a > b : a < b);
     const stored = counts && isNumeric(column.type) ? await furthestValue(connection, table, name, sequence) : null;
-    const inRange = sent?.of(name).filter((number) => number >= least && number <= greatest) ?? [];
-    const used = [stored, column.lastIssued].flatMap((number) => (number ? [BigInt(number)] : [])).concat(inRange);
-    const [furthest] = used.sort((a, b) => (isPast(a, b) ? -1 : 1));
-    if (used.length === 0 || !isPast(furthest, lastIssued ?? (ascends ? least - 1n : greatest + 1n))) continue;
-    const position = furthest > greatest ? greatest : furthest < least ? least : furthest;
-    if (sequence.maySet && lastIssued !== undefined) {
-      await connection.query('SELECT setval($1::oid, $2)', [id, String(position)]);
-      continue;
-    }
-    const message = `This user may not move the sequence ${sequence.name}, so it may give out numbers that "${name}" has used.`;
-    const remedy = `Have its owner see that it is at ${position} or past it, with setval.`;
-    context.notify(finding('warning', { code: 'SEQUENCE_NOT_ADVANCED', message, remedy }));
+    const inRange = sent?.of(name).filter((number) => number >= sequence.least && number <= sequence.greatest) ?? [];
+    const known = [stored, column.lastIssued].flatMap((number) => (number ? [BigInt(number)] : []));
+    const position = positionPast(sequence, [...known, ...inRange]);
+    if (position === undefined) continue;
+    if (sequence.maySet) await connection.query('SELECT setval($1::oid, $2)', [id, String(position)]);
+    else context.notify(finding('warning', mayNotMove(sequence, position)));
   }
+}
+
+/** Where the sequence has to stand so as to give none of these numbers. Undefined if it is past them already. */
+export function positionPast({ ascends, least, greatest, lastIssued }: Sequence, used: bigint[]): bigint | undefined {
+  const isPast = (a: bigint, b: bigint): boolean => (ascends ? a > b : a < b);
+  const [furthest] = used.toSorted((a, b) => (isPast(a, b) ? -1 : 1));
+  if (used.length === 0 || !isPast(furthest, lastIssued ?? (ascends ? least - 1n : greatest + 1n))) return undefined;
+  return furthest > greatest ? greatest : furthest < least ? least : furthest;
+}
+
+export function mayNotMove({ name }: Sequence, position: bigint): Problem {
+  return {
+    code: 'SEQUENCE_NOT_ADVANCED',
+    message: `This user may not move the sequence ${name}, so it may give out numbers that have been used.`,
+    remedy: `Have its owner see that it is at ${position} or past it, with setval.`,
+  };
 }
 
 /** Of those that the sequence could give. */

@@ -114,22 +114,20 @@ async function withContent<C extends StoredColumn>(
   const settled: StoredColumn[] = [];
   for (const [at, column] of columns.entries()) {
     const wanted = declared?.columns.at(at)?.type;
-    const isContent =
-      ['oid', '_oid'].includes(column.storedAs) &&
-      (wanted
-        ? column.storedAs === 'oid' && (isLob(wanted) || isBinary(wanted))
-        : await namesObjects(connection, column, await valuesOf(column, at)));
-    if (isContent && column.storedAs !== 'oid') throw arrayNamesObjects(column);
+    const isContent = wanted
+      ? column.storedAs === 'oid' && (isLob(wanted) || isBinary(wanted))
+      : await namesObjects(connection, column, () => valuesOf(column, at));
+    if (isContent && column.storedAs !== 'oid') throw objectsInside(column);
     settled.push(isContent ? asContent(column) : column);
   }
   return settled;
 }
 
-function arrayNamesObjects({ name }: StoredColumn): UsageError {
+function objectsInside({ name }: StoredColumn): UsageError {
   return new UsageError({
     code: 'UNSUPPORTED',
-    message: `The arrays in "${name}" name large objects, and only their numbers would be copied.`,
-    remedy: `Use --query with unnest(${quoteName(name)}) for the objects, or with ${quoteName(name)}::text for the numbers.`,
+    message: `Parts of the values in "${name}" name large objects, and only their numbers would be copied.`,
+    remedy: `Use --query to select each such part as a column, as with unnest(${quoteName(name)}), or ${quoteName(name)}::text for the numbers.`,
   });
 }
 

@@ -1,42 +1,27 @@
 // Turns a source, a target and options into a plain job. Given the same command again, it makes a job with the same
 // name, steps and operators, whatever an earlier run has left in the target: that is what lets a copy resume.
 import { basename } from 'node:path';
-import type { Database, ListedTable, Table, TableName } from '../../databases/contract';
+import type { TableName } from '../../databases/contract';
 import { isExact } from '../../databases/find-table';
-import { parseTableName, quoteTable, tableLabel } from '../../databases/sql-text';
-import type { Branch, Consumer, StepContext } from '../../engine/contracts';
+import { parseTableName } from '../../databases/sql-text';
+import type { StepContext } from '../../engine/contracts';
 import type { Job } from '../../engine/job';
-import { UsageError, finding, invalidOption, type Finding } from '../../errors';
+import { invalidOption, type Finding } from '../../errors';
 import { STANDARD_STREAM } from '../../formats/files/input';
 import { stemOf } from '../../formats/files/lob-folder';
 import { Files } from '../../operators/files';
 import { openDatabase } from '../../operators/options';
-import { isLob } from '../../schema/types';
 import { checkOptions } from './check-options';
 import type { TransferOptions } from './copy-options';
 import { parseEndpoint, sourceBranch, type Endpoint } from './endpoints';
+import { everyTable, movingFreeSequences } from './every-table';
 import { exportTarget } from './export-target';
-import { ownFiles, refuseSameDatabase, refuseSameFiles, refuseSameTable } from './overlap';
-import type { SourceOptions } from './source-options';
-import { tableTarget } from './table-target';
+import { toTable, type DatabaseEndpoint, type Leg } from './leg';
+import { refuseSameFiles } from './overlap';
 import * as tables from './tables';
 import { sharedTable, targetNames } from './target-names';
 
-/** One step of a copy. */
-export interface Leg {
-  readonly name: string;
-  readonly branch: Branch;
-  readonly consumer: Consumer;
-  /** How the rows that were written are read back. */
-  readonly written: SourceOptions;
-  /** Where the target is a table. */
-  readonly table?: {
-    readonly database: Database;
-    readonly name: TableName;
-    readonly exists: boolean;
-    readonly hasTriggers: boolean;
-  };
-}
+export type { Leg };
 
 export interface CopyPlan {
   readonly job: Job;
@@ -49,8 +34,6 @@ export interface CopyPlan {
   /** Statements to run on the target before the job. */
   readonly preparation: readonly string[];
 }
-
-type DatabaseEndpoint = Endpoint & { kind: 'database' };
 
 /** Looks at both sides, and changes nothing. Throws UsageError where the copy cannot be made as asked. */
 export async function planCopy(
@@ -86,6 +69,7 @@ export async function planCopy(
     target.kind === 'database' && source.kind === 'database' && options.targetTable === undefined && !options.query
       ? await tables.missingSchemas(openDatabase(target.url), names, context)
       : [];
+  if (isWhole) preparation.push(...(await movingFreeSequences(source, target, context)));
   const hasTriggers = source.kind === 'database' && legs.some(({ table }) => table?.hasTriggers);
   return { job, source, target, options, legs, hasTriggers, preparation };
 }
@@ -131,68 +115,6 @@ async function findTargetTable(
   return (await targetNames(database, [wanted], others, context))[0];
 }
 
-async function toTable(
-  source: Endpoint,
-  target: DatabaseEndpoint,
-  name: TableName,
-  given: TransferOptions,
-  context: StepContext,
-): Promise<Leg> {
-  const database = openDatabase(target.url);
-  const existing = await tables.describeTable(database, name, context);
-  const options = { ...given, ownRows: given.ownRows || (await bothHaveChildren(source, existing, given, context)) };
-  if (existing && source.kind === 'database') {
-    await refuseSameTable(openDatabase(source.url), options, database, existing.name, context);
-  }
-  const like = existing && tables.schemaOfTable(existing, options.header !== false, options.largeObjects);
-  const [prefersVarchar, exclude] = [database.dialect.treatsLobsApart, ownFiles(source, target)];
-  const branch = await sourceBranch(source, { ...options, like, prefersVarchar, exclude }, context);
-  const inBulk = database.bulkLoadsAlone === true && (await suitsBulkLoad(source, existing, options, context));
-  // The name is settled, and quotes keep the operators from looking for it in another letter case.
-  const table = database.dialect.tellsCaseApart ? quoteTable(name) : tables.tableText(name);
-  return {
-    name: tableLabel(name),
-    branch,
-    consumer: tableTarget(target.url, table, options, inBulk),
-    written: { table, ownRows: options.ownRows, visibleRows: true },
-    table: { database, name, exists: existing !== undefined, hasTriggers: existing?.hasTriggers === true },
-  };
-}
-
-/** Between two tables that others inherit from, the children's rows belong in the children. */
-async function bothHaveChildren(
-  source: Endpoint,
-  existing: Table | undefined,
-  { table, query }: TransferOptions,
-  context: StepContext,
-): Promise<boolean> {
-  if (!existing?.children?.length || source.kind !== 'database' || table === undefined || query !== undefined)
-    return false;
-  const database = openDatabase(source.url);
-  const children =
-    (await tables.describeTable(database, parseTableName(table, database.dialect), context))?.children ?? [];
-  if (children.length === 0) return false;
-  const message = `Both sides have tables that inherit from ${table}, so the rows of ${children.join(', ')} are not copied with it.`;
-  context.notify(finding('note', { code: 'ROWS_INHERITED', message, remedy: 'Copy those tables too.' }));
-  return true;
-}
-
-/** A bulk load drops duplicate rows, so it is only for the rows of a table with a key, bound for an empty one. */
-async function suitsBulkLoad(
-  source: Endpoint,
-  existing: Table | undefined,
-  { mode, table, query, schema, shard }: TransferOptions,
-  context: StepContext,
-): Promise<boolean> {
-  if (source.kind !== 'database' || table === undefined || [mode, query, schema, shard].some(Boolean)) return false;
-  const database = openDatabase(source.url);
-  // SQLite's declarations say too little about its values, and its keys may be NULL.
-  if (database.dialect.name === 'sqlite') return false;
-  const read = await tables.describeTable(database, parseTableName(table, database.dialect), context);
-  const columns = [...(read?.columns ?? []), ...(existing?.columns ?? [])].map((column) => column.target());
-  return Boolean(read?.primaryKey.length) && !columns.some(({ type }) => isLob(type) || type.kind === 'opaque');
-}
-
 async function toFiles(
   source: Endpoint,
   target: Exclude<Endpoint, DatabaseEndpoint>,
@@ -215,67 +137,4 @@ async function toFiles(
       ? tables.largeColumnsOf(database, parseTableName(table, database.dialect))
       : undefined;
   return { name, branch, consumer: exportTarget(target.path, { ...written, mode }, findLarge), written };
-}
-
-async function everyTable(
-  source: DatabaseEndpoint,
-  target: DatabaseEndpoint,
-  options: TransferOptions,
-  context: StepContext,
-): Promise<Leg[]> {
-  const [from, to] = [openDatabase(source.url), openDatabase(target.url)];
-  await refuseSameDatabase(from, to, context);
-  const listed = await tables.listTables(from, context);
-  const ordered = tables.inOrder(listed.filter(({ leftOut }) => leftOut === undefined));
-  if (ordered.length === 0) {
-    throw new UsageError({
-      code: 'NO_SUCH_TABLE',
-      message: `There is no table in ${from.label}.`,
-      remedy: 'Check the URL.',
-    });
-  }
-  for (const found of await leftBehind(listed, from, to, context)) context.notify(found);
-  const wanted = ordered.map((name) => (from.dialect.name === to.dialect.name ? name : { name: tableLabel(name) }));
-  const names = await targetNames(to, wanted, wanted, context);
-  // Each step would refuse its own table, but only after the earlier ones had run.
-  if (options.mode === undefined && !(await tables.mayBeResumed(to, context))) {
-    const filled = await tables.filledTables(to, names, context);
-    if (filled.length > 0) {
-      throw new UsageError({
-        code: 'TABLE_NOT_EMPTY',
-        message: `The target has rows already, in ${filled.map(tableLabel).join(', ')}.`,
-        remedy: 'Say what to do with them: --mode append, replace or upsert.',
-      });
-    }
-  }
-  const legs: Leg[] = [];
-  for (const [at, table] of ordered.entries()) {
-    const own = { ...options, table: tables.tableText(table), ownRows: true };
-    legs.push(await toTable(source, target, names[at], own, context));
-  }
-  return legs;
-}
-
-async function leftBehind(
-  listed: readonly ListedTable[],
-  from: Database,
-  to: Database,
-  context: StepContext,
-): Promise<Finding[]> {
-  const leftOut = listed.filter((table) => table.leftOut !== undefined);
-  // An index that both databases keep up to date by themselves loses nothing.
-  const rebuilt = leftOut.some(({ isDerived }) => isDerived) ? await tables.listTables(to, context) : [];
-  const isRebuilt = ({ name, isDerived }: ListedTable): boolean =>
-    isDerived === true &&
-    rebuilt.some((other) => other.isDerived && other.name.name.toLowerCase() === name.name.toLowerCase());
-  const warnings = leftOut
-    .filter((table) => !isRebuilt(table))
-    .map(({ name, leftOut: reason }) =>
-      finding('warning', {
-        code: 'TABLE_LEFT_OUT',
-        message: `${tableLabel(name)} is left out, since ${reason}.`,
-        remedy: 'If the target needs it, create and fill it there.',
-      }),
-    );
-  return [...warnings, ...((await from.findUncopied?.(context)) ?? [])];
 }

@@ -35,13 +35,37 @@ export function contentOf(number: string, asText: boolean): string {
   return asText ? `convert_from(lo_get(${number}), 'UTF8')` : `lo_get(${number})`;
 }
 
-/** `values` is a query of one column: numbers, or arrays of them. */
-export async function namesObjects(connection: Connection, column: StoredColumn, values: string): Promise<boolean> {
-  const numbers = `(${values}) AS candidates (value)`;
-  const naming = `EXISTS (SELECT FROM pg_largeobject_metadata) AND EXISTS (SELECT FROM ${numbers}
-    JOIN pg_largeobject_metadata object ON object.oid = ${column.storedAs === 'oid' ? 'value' : 'ANY (value)'})`;
+/** SQL for every number in the text of an array or a composite value. Some may be no `oid`, so it errs towards too many. */
+export function numbersInside(value: string): string {
+  return `least((regexp_matches(${value}::text, '[0-9]{1,10}', 'g'))[1]::bigint, 4294967295)::oid`;
+}
+
+/** `values` gives a query for the column alone. An `oid` may also lie inside an array or a type of the user's own. */
+export async function namesObjects(
+  connection: Connection,
+  column: StoredColumn,
+  values: () => Promise<string>,
+): Promise<boolean> {
+  const holds = async (condition: string): Promise<boolean> =>
+    (await connection.query(`SELECT ${condition}`)).rows[0][0] === 't';
+  const isPlain = column.storedAs === 'oid';
+  if (!isPlain && !['_oid', 'other'].includes(column.storedAs)) return false;
+  const candidates = `(${await values()}) AS candidates (value)`;
   // With no value to go by, the type `lo` says what the column is for.
-  const unused =
-    LO_TYPE.test(column.native?.type ?? '') && `NOT EXISTS (SELECT FROM ${numbers} WHERE value IS NOT NULL)`;
-  return (await connection.query(`SELECT ${naming} OR ${unused}`)).rows[0][0] === 't';
+  if (
+    LO_TYPE.test(column.native?.type ?? '') &&
+    !(await holds(`EXISTS (SELECT FROM ${candidates} WHERE value IS NOT NULL)`))
+  )
+    return true;
+  if (!(await holds('EXISTS (SELECT FROM pg_largeobject_metadata)'))) return false;
+  if (!isPlain && !(await holds(containsOid(`pg_typeof((SELECT value FROM ${candidates} LIMIT 0))`)))) return false;
+  return holds(`EXISTS (SELECT FROM (SELECT ${isPlain ? 'value' : numbersInside('value')} FROM ${candidates}) numbers (number)
+    JOIN pg_largeobject_metadata ON oid = number)`);
+}
+
+function containsOid(type: string): string {
+  return `'oid'::regtype IN (WITH RECURSIVE parts (id) AS (
+    SELECT ${type}::oid UNION
+    SELECT unnest(ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0))
+    FROM parts JOIN pg_type ON oid = id) TABLE parts)`;
 }

@@ -49,12 +49,19 @@ export class ObjectLoad {
     const { change } = this;
     const suspectMade = suspect(`SELECT unnest('{${made.join(',')}}'::oid[])`);
     if (change.kind === 'insert') return [suspectMade, ...apply];
+    const { keyed, columns } = change;
     // Statements of the user's own may concern any row.
-    const where = change.keyed
-      ? ` WHERE EXISTS (SELECT FROM ${STAGED} WHERE ${sameKey(change.keyed, change.columns)})`
-      : '';
-    const named = this.tables.map((table) => numbersOf(table) + where).join(' UNION ALL ');
-    return [suspectMade, suspect(named), ...apply, acquit(named)];
+    const where = keyed ? ` WHERE EXISTS (SELECT FROM ${STAGED} WHERE ${sameKey(keyed, columns)})` : '';
+    const named = (clause: string): string => this.tables.map((table) => numbersOf(table, clause)).join(' UNION ALL ');
+    // Another writer may be giving the same rows other objects, and then it is those that are replaced.
+    const isLocked = keyed && keyed.action !== 'delete' && ['r', 'p'].includes((keyed.table as PostgresTable).kind);
+    const before = isLocked
+      ? [
+          `LOCK TABLE ${quoteRows(keyed.table.name)} IN ROW EXCLUSIVE MODE`,
+          suspect(named(`${where} FOR NO KEY UPDATE OF target`)),
+        ]
+      : [suspect(named(where))];
+    return [suspectMade, ...before, ...apply, acquit(named(where))];
   }
 
   /** A plain insert keeps every object that it makes, unless a trigger drops or changes the row. */
@@ -68,6 +75,6 @@ function namingColumns({ columns }: Table): string[] {
   return columns.filter((column) => column.target().storedAs === 'oid').map(({ name }) => `target.${quoteName(name)}`);
 }
 
-function numbersOf(table: Table): string {
-  return numbersIn(namingColumns(table), `${quoteRows(table.name)} target`);
+function numbersOf(table: Table, clause = ''): string {
+  return numbersIn(namingColumns(table), `${quoteRows(table.name)} target${clause}`);
 }

@@ -5,6 +5,7 @@ import { finding } from '../../../errors';
 import type { TableName } from '../../contract';
 import { quoteName, quoteTable } from '../../sql-text';
 import type { Connection } from '../connection';
+import { numbersInside } from './columns';
 
 const SUSPECTS = 'pg_temp.lobport_suspects';
 
@@ -17,11 +18,14 @@ const MOST_AT_ONCE = `current_setting('max_locks_per_transaction')::integer * cu
 
 /** Every stored column that can name an object, and whether this user sees all its values. */
 const REFERRERS = `
-  WITH RECURSIVE naming (id, is_array) AS (
-    VALUES ('oid'::regtype::oid, false)
-    UNION
-    SELECT t.oid, is_array OR t.typelem = id FROM naming JOIN pg_type t ON id IN (t.typbasetype, t.typelem))
-  SELECT c.oid::regclass, attname, is_array,
+  WITH RECURSIVE
+    made_of (part, whole, nests) AS (
+      SELECT typbasetype, oid, false FROM pg_type WHERE typtype = 'd'
+      UNION ALL SELECT typelem, oid, true FROM pg_type WHERE typelem <> 0
+      UNION ALL SELECT atttypid, t.oid, true FROM pg_type t JOIN pg_attribute ON attrelid = typrelid WHERE attnum > 0),
+    naming (id, is_nested) AS (
+      VALUES ('oid'::regtype::oid, false) UNION SELECT whole, is_nested OR nests FROM naming JOIN made_of ON part = id)
+  SELECT c.oid::regclass, attname, is_nested,
     has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, attnum, 'SELECT') AND NOT row_security_active(c.oid)
   FROM pg_attribute JOIN naming ON id = atttypid JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind IN ('r', 'm') AND relispopulated AND attnum > 0 AND NOT attisdropped
@@ -35,16 +39,16 @@ export interface Referrer {
 }
 
 export async function referrers(connection: Connection): Promise<Referrer[]> {
-  return ((await connection.query(REFERRERS)).rows as string[][]).map(([table, column, isArray, isVisible]) => ({
+  return ((await connection.query(REFERRERS)).rows as string[][]).map(([table, column, isNested, isVisible]) => ({
     table,
-    numbers: `SELECT ${isArray === 't' ? `unnest(${quoteName(column)})` : quoteName(column)} FROM ONLY ${table}`,
+    numbers: `SELECT ${isNested === 't' ? numbersInside(quoteName(column)) : quoteName(column)} FROM ONLY ${table}`,
     isVisible: isVisible === 't',
   }));
 }
 
 /** SQL that adds the numbers which a query returns to the suspects. */
 export function suspect(numbers: string): string {
-  return `INSERT INTO ${SUSPECTS} SELECT oid FROM pg_largeobject_metadata WHERE oid IN (${numbers})`;
+  return `INSERT INTO ${SUSPECTS} SELECT DISTINCT number FROM (${numbers}) given (number) WHERE number IS NOT NULL`;
 }
 
 /** SQL that takes them off the list again. */
@@ -54,7 +58,7 @@ export function acquit(numbers: string, list = SUSPECTS): string {
 
 /** A query for the numbers in some columns of a FROM clause. */
 export function numbersIn(columns: readonly string[], from: string): string {
-  return `SELECT unnest(ARRAY[${columns.map((column) => `${column}::oid`).join(', ')}]) FROM ${from}`;
+  return `SELECT unnest(numbers) FROM (SELECT ARRAY[${columns.map((column) => `${column}::oid`).join(', ')}] FROM ${from}) found (numbers)`;
 }
 
 export class Unlinker {
@@ -80,9 +84,12 @@ export class Unlinker {
   async beforeCommit(): Promise<void> {
     if (!this.isListing) return;
     this.isListing = false;
-    if ((await this.count()) === 0) return;
     const { connection } = this;
-    await connection.query(`ANALYZE ${SUSPECTS}`);
+    if ((await this.count()) === 0) return;
+    // A deferred trigger may yet copy an old number to another table, or unlink its object.
+    await connection.query(`SET CONSTRAINTS ALL IMMEDIATE; ANALYZE ${SUSPECTS};
+      DELETE FROM ${SUSPECTS} WHERE NOT EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = number)`);
+    if ((await this.count()) === 0) return;
     await this.keepOnlyOrphans(SUSPECTS);
     await this.unlinkSome(SUSPECTS);
     if ((await this.count()) === 0) return;

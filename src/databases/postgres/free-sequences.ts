@@ -1,0 +1,55 @@
+// An application may draw its keys from a sequence that belongs to no column, as Hibernate does. No table leads to such
+// a sequence, so a copy of every table matches it with the source's by name.
+import type { StepContext } from '../../engine/contracts';
+import { finding } from '../../errors';
+import { quoteText } from '../sql-text';
+import type { Address } from './address';
+import { Connection } from './connection';
+import { describeSequence, mayNotMove, positionPast } from './sequences';
+
+const FREE_SEQUENCES = `
+  SELECT json_build_array(nullif(nspname, current_schema), relname), c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE relkind = 'S' AND relpersistence <> 't'
+    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i', 'e'))`;
+
+async function withSequences<T>(
+  address: Address,
+  { signal }: StepContext,
+  use: (connection: Connection, idsByName: [string, string][]) => Promise<T>,
+): Promise<T> {
+  const connection = await Connection.open(address, signal);
+  try {
+    return await use(connection, (await connection.query(FREE_SEQUENCES)).rows as [string, string][]);
+  } finally {
+    await connection.close();
+  }
+}
+
+export function freePositions(address: Address, context: StepContext): Promise<Map<string, bigint>> {
+  return withSequences(address, context, async (connection, idsByName) => {
+    const positions = new Map<string, bigint>();
+    for (const [name, id] of idsByName) {
+      const { lastIssued } = await describeSequence(connection, id);
+      if (lastIssued !== undefined) positions.set(name, lastIssued);
+    }
+    return positions;
+  });
+}
+
+export function statementsToReach(
+  address: Address,
+  positions: ReadonlyMap<string, bigint>,
+  context: StepContext,
+): Promise<string[]> {
+  return withSequences(address, context, async (connection, idsByName) => {
+    const statements: string[] = [];
+    for (const [name, id] of idsByName.filter(([each]) => positions.has(each))) {
+      const sequence = await describeSequence(connection, id);
+      const position = positionPast(sequence, [positions.get(name) as bigint]);
+      if (position === undefined) continue;
+      if (sequence.maySet) statements.push(`SELECT setval(${quoteText(sequence.name)}, ${position})`);
+      else context.notify(finding('warning', mayNotMove(sequence, position)));
+    }
+    return statements;
+  });
+}
