@@ -244,6 +244,8 @@ export interface Session {
   /** Where the server can be asked about the sessions of other runs. */
   readonly peers?: Peers;
   describeTable(table: TableName): Promise<Table | undefined>;
+  /** Where that is much quicker than to describe it. */
+  hasTable?(table: TableName): Promise<boolean>;
   /** The user's tables, without views. Those that a bare name finds are listed without their schema. */
   listTables(): Promise<ListedTable[]>;
   /** The dialect's CREATE TABLE, for a database whose own types decide what it should be. */

@@ -131,7 +131,13 @@ function storedColumn({ name, declared, base, modifier, notNull, isLoose }: Cata
   };
 }
 
+export async function hasTable(connection: Connection, table: TableName): Promise<boolean> {
+  return (await connection.query('SELECT to_regclass($1)', [quoteTable(table)])).rows[0][0] !== null;
+}
+
 export async function describeTable(connection: Connection, table: TableName): Promise<PostgresTable | undefined> {
+  // The full question takes milliseconds to plan, whatever its answer.
+  if (!(await hasTable(connection, table))) return undefined;
   const [row] = (await connection.query(DESCRIBE_TABLE, [quoteTable(table)])).rows as string[][];
   if (!row) return undefined;
   const [schema, name, kind, estimatedRows, orderMatters, cascadesTo, primaryKey, listed, indexedBy, ...rest] = row;

@@ -16,7 +16,7 @@ import {
 import { quoteName } from '../sql-text';
 import type { Address } from './address';
 import { OWN_TAG, SERVER_START, findPeer, lockKey } from './backends';
-import { describeTable, listTables, withKnownTypes } from './catalog';
+import { describeTable, hasTable, listTables, withKnownTypes } from './catalog';
 import { Connection } from './connection';
 import { postgresDialect } from './dialect';
 import { PATIENCE, waitFor } from './patience';
@@ -91,6 +91,10 @@ export class PostgresSession implements Session {
 
   async identity(): Promise<string> {
     return String((await this.query(IDENTITY))[0][0]);
+  }
+
+  hasTable(table: TableName): Promise<boolean> {
+    return hasTable(this.connection, table);
   }
 
   describeTable(table: TableName): Promise<Table | undefined> {
