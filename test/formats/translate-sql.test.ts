@@ -14,7 +14,8 @@ describe('as text', () => {
     ['INSERT INTO t;', 'INSERT INTO t'],
     ['DEL t ALL; DELETE FROM u', 'DELETE FROM t;\nDELETE FROM u'],
     ['UPD t SET a = CAST(:a AS DECIMAL(5,2)) WHERE b = :b', 'UPDATE t SET a = :a WHERE b = :b'],
-    ["INSERT INTO t VALUES (:a (DATE, FORMAT 'YYYY-MM-DD'), 'SEL; DEL')", "INSERT INTO t VALUES (:a, 'SEL; DEL')"],
+    ["INSERT INTO t VALUES (:a (DATE, FORMAT 'YYYY-MM-DD'), NULL)", 'INSERT INTO t VALUES (:a, NULL)'],
+    ["SEL 'SEL; DEL'", "SELECT 'SEL; DEL'"],
     [
       'LOCKING ROW FOR ACCESS SEL TOP 3 a FROM (SEL TOP 9 a FROM t) x -- why',
       'SELECT a FROM (SELECT a FROM t LIMIT 9) x LIMIT 3',
@@ -158,6 +159,13 @@ describeEachDatabase((kind) => {
     ],
     ['DECIMAL(5,2)', 'CAST(TRIM(:c0) AS DECIMAL(5,2))', ' 1.25', '1.25', ['1.239', '1000', 'x']],
     ['INTEGER', 'CAST(:c0 AS INTEGER) + 1', '41', '42', ['1.5', '1x']],
+    ...(kind.name === 'sqlite'
+      ? ([
+          ['DATE', 'TRIM(:c0)', ' 2024/06/01', '2024-06-01', ['garbage']],
+          ['INTEGER', "NULLIF(:c0, 'NA')", '7', '7', ['abc', '1.5']],
+          ['DECIMAL(18,2)', 'TRIM(:c0)', '9.5', '9.50', ['abc', '1.234']],
+        ] as [string, string, string, string, string[]][])
+      : []),
   ])('casts to %s with %s, or refuses the row', async (type, value, good, stored, bad) => {
     await run(ddl('DROP TABLE casts', `CREATE TABLE casts (v ${type}, at_ TIMESTAMP(6))`));
     const report = await insert(

@@ -7,13 +7,15 @@ import { epochDay, parseMoment, printMoment, type Moment } from '../../schema/va
 import { shown } from '../../schema/values/verdict';
 import { asSqliteNumber } from './affinity';
 
-type Value = string | number | bigint | Buffer;
+export type Value = string | number | bigint | Buffer;
 type Day = NonNullable<Moment['date']>;
 
 /** What the SQL shows of a division's operands: both are integers, one is not, or it cannot be told. */
 export type Quotient = 'integer' | 'fraction' | 'unknown';
 
 const SECONDS_PER_DAY = 86_400;
+/** No float has a digit further from the point. */
+const MOST_PLACES = 400;
 
 /** A constraint's failure costs its row, not the job. */
 export function refuse(message: string): never {
@@ -112,12 +114,34 @@ function addSeconds(value: Value, count: Value): string {
   return printMoment({ date, time: moment.time && time, offset: moment.offset });
 }
 
-function plainNumber(value: Value): Value {
-  return momentIn(value) ? refuse(`${shown(String(value))} is a date or a time, which SQLite cannot round`) : value;
+/** `half` is 1 to round a half away from zero, and 0 to cut the digits off. */
+function rounded(half: bigint, value: Value, places: Value = 0n): Value {
+  if (momentIn(value)) refuse(`${shown(String(value))} is a date or a time, which SQLite cannot round`);
+  const digits = Math.max(-MOST_PLACES, Math.min(wholeNumberIn(places), MOST_PLACES));
+  const [up, down] = [digits, -digits].map((count) => 10n ** BigInt(Math.max(count, 0)));
+  const [numerator, denominator] = numberIn(value);
+  const nudge = (numerator < 0n ? -half : half) * denominator * down;
+  return stored([((2n * numerator * up + nudge) / (2n * denominator * down)) * down, up], [value]);
+}
+
+interface Total {
+  readonly sum: Fraction;
+  readonly count: number;
+  /** A value that was a float, if any was. */
+  readonly float?: number;
+}
+
+function totalled(total: Total, operator: '+' | '-', value: Value | null): Total {
+  if (value === null) return total;
+  return {
+    sum: calculate(operator, total.sum, numberIn(value)) as Fraction,
+    count: total.count + (operator === '+' ? 1 : -1),
+    float: typeof value === 'number' ? value : total.float,
+  };
 }
 
 /** Text that sorts as timestamps do, whatever their precisions and offsets. If `other` is a date, only the day counts. */
-function instant(value: Value, other: Value = value): string {
+export function instant(value: Value, other: Value = value): string {
   const moment = momentIn(value);
   if (!moment?.date) return refuse(`${shown(String(value))} is compared with a timestamp, and is none`);
   if (dayIn(other)) return printMoment({ date: moment.date });
@@ -126,21 +150,39 @@ function instant(value: Value, other: Value = value): string {
   return addSeconds(printMoment({ date: moment.date, time }), -(moment.offset ?? 0));
 }
 
-/** Adds the functions to a connection. Each gives NULL if any argument is NULL. */
-export function addExactArithmetic(db: Sqlite.Database): void {
-  const functions = {
-    arithmetic,
-    divide,
-    add_months: addMonths,
-    add_seconds: addSeconds,
-    number: plainNumber,
-    instant,
-  };
+/** Adds functions to a connection, each as `lobport_NAME`. Each gives NULL if any argument is NULL. */
+export function addFunctions(db: Sqlite.Database, functions: Record<string, (...values: never[]) => unknown>): void {
   for (const [name, apply] of Object.entries(functions)) {
     db.function(
       `lobport_${name}`,
       { deterministic: true, safeIntegers: true, varargs: true },
-      (...values: unknown[]) => (values.includes(null) ? null : (apply as (...values: unknown[]) => Value)(...values)),
+      (...values: unknown[]) => (values.includes(null) ? null : apply(...(values as never[]))),
     );
+  }
+}
+
+export function addExactArithmetic(db: Sqlite.Database): void {
+  addFunctions(db, {
+    arithmetic,
+    divide,
+    add_months: addMonths,
+    add_seconds: addSeconds,
+    round: rounded.bind(null, 1n),
+    trunc: rounded.bind(null, 0n),
+    instant,
+  });
+  const results = {
+    sum: ({ sum, float }: Total): Value => stored(sum, [float ?? 0n]),
+    // Teradata's average is a FLOAT.
+    avg: ({ sum, count }: Total): Value => Number(stored(calculate('/', sum, [BigInt(count), 1n]) as Fraction, [0])),
+  };
+  for (const [name, result] of Object.entries(results)) {
+    db.aggregate<Total>(`lobport_${name}`, {
+      safeIntegers: true,
+      start: { sum: [0n, 1n], count: 0 },
+      step: (total, value: unknown) => totalled(total, '+', value as Value | null),
+      inverse: (total, value: unknown) => totalled(total, '-', value as Value | null),
+      result: (total) => (total.count > 0 ? result(total) : null),
+    });
   }
 }

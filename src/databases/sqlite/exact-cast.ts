@@ -1,19 +1,23 @@
 // SQLite's own CAST makes 2024 of '2024-05-06' and 0 of 'abc'. SQL that was written for Teradata calls these instead.
 import type Sqlite from 'better-sqlite3';
-import { parseSchema } from '../../schema/text';
+import { parseSchema, printType } from '../../schema/text';
+import type { ColumnType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
 import { formatItems, formatMoment, momentReader } from '../../schema/values/date-format';
+import { parseFraction, printFraction } from '../../schema/values/fractions';
 import { parseMoment, printMoment } from '../../schema/values/times';
 import { checkText, shown, wouldChange } from '../../schema/values/verdict';
 import { asSqliteNumber } from './affinity';
-import { largest } from './declared-types';
-import { addExactArithmetic, refuse } from './exact-arithmetic';
+import { affinityOf, largest, meaningOf } from './declared-types';
+import { addExactArithmetic, addFunctions, refuse, type Value } from './exact-arithmetic';
+import { TYPE_FUNCTIONS, dateText } from './exact-types';
 
 type Scalar = string | number | bigint | Buffer | null;
 type Cast = (text: string) => Scalar;
 
-function castTo(typeName: string, format: string): Cast {
-  const { type } = parseSchema(`value ${typeName}`).columns[0];
+/** With `asText`, a decimal is given as text with all the digits of its scale. */
+function castTo(type: ColumnType, format: string, asText = false): Cast {
+  const typeName = printType(type);
   const check = conversion(largest('clob'), type, false);
   const read = momentReader(formatItems(format) ?? []);
   return (given) => {
@@ -29,18 +33,50 @@ function castTo(typeName: string, format: string): Cast {
     if (type.kind === 'float') return verdict === 'NaN' ? verdict : Number(verdict);
     if (type.kind === 'integer') return BigInt(verdict);
     if (type.kind !== 'decimal' && type.kind !== 'number') return verdict;
+    if (asText) {
+      const [fraction, unit] = [parseFraction(verdict), 10n ** BigInt(type.scale ?? 0)];
+      return fraction && type.scale !== undefined
+        ? (printFraction([(fraction[0] * unit) / fraction[1], unit]) ?? verdict)
+        : verdict;
+    }
     return asSqliteNumber(verdict) ?? refuse(wouldChange(verdict, 'a SQLite number', 'it would lose digits').message);
   };
 }
 
-/** Adds `lobport_cast(value, type, format)` and `lobport_format(value, format)` to a connection. */
+const stores = new Map<string, Cast>();
+
+/** The value as a column of the declared type holds it. With `asText` it is as a cast to text prints it. */
+function store(value: Value, declared: string, asText = 0n): Scalar {
+  const key = `${declared}\0${asText}`;
+  if (!stores.has(key)) {
+    stores.set(key, castTo(meaningOf(declared) as ColumnType, '', asText > 0n || affinityOf(declared) === 'text'));
+  }
+  return (stores.get(key) as Cast)(/^DATE$/i.test(declared) ? dateText(value) : String(value));
+}
+
+/** As a JSON array, the texts that a column may hold for a value. They differ in the zeros that end the fraction. */
+function spellings(value: Value, declared: string): string {
+  const [, whole, fraction = '', offset] =
+    /^(.*?)(?:\.(\d*?)0*)?((?<=:.*)[-+][\d:]+|)$/.exec(String(store(value, declared))) ?? [];
+  const type = meaningOf(declared);
+  const most = type?.kind === 'date' ? 0 : type?.kind === 'decimal' || type?.kind === 'number' ? 38 : 9;
+  const fractions = Array.from({ length: most + 1 }, (_, digits) => fraction.padEnd(digits, '0'));
+  return JSON.stringify(fractions.map((each) => `${whole}${each && '.'}${each}${offset}`));
+}
+
+/** Adds the functions that translated SQL calls to a connection. */
 export function addExactCasts(db: Sqlite.Database): void {
   addExactArithmetic(db);
+  addFunctions(db, {
+    ...TYPE_FUNCTIONS,
+    store,
+    spellings,
+  });
   const options = { deterministic: true, safeIntegers: true };
   const casts = new Map<string, Cast>();
   db.function('lobport_cast', options, (value: Scalar, type: string, format: string) => {
     const key = `${type}\0${format}`;
-    if (!casts.has(key)) casts.set(key, castTo(type, format));
+    if (!casts.has(key)) casts.set(key, castTo(parseSchema(`value ${type}`).columns[0].type, format));
     return value === null ? null : casts.get(key)?.(String(value));
   });
   db.function('lobport_format', options, (value: Scalar, format: string) => {

@@ -4,6 +4,7 @@ import { distinct } from '../../engine/validate';
 import { NOTHING_TO_DO, UsageError, finding, type Finding } from '../../errors';
 import { namesOf } from '../../schema/names';
 import { caseOf, consumerOf, targetTableOf } from './consumers';
+import { requireDistinctTables } from './default-databases';
 import { JobVariables, unsetVariable } from './job-variables';
 import { systemOf } from './logons';
 import { OperatorUse } from './operator-use';
@@ -12,7 +13,7 @@ import { flowsOf, through, type Company } from './producers';
 import { schemaOf } from './schemas';
 import { Scope, type CompileOptions } from './scope';
 import type { Source } from './source';
-import { requireSameRows } from './split-steps';
+import { queryOf, requireSameRows } from './split-steps';
 import type { Apply, Assignment, OperatorReference, Script, Statement, StepStatement } from './syntax';
 import { taskOf } from './tasks';
 
@@ -93,6 +94,7 @@ function stepTerms(scope: Scope, { targets, queries, at }: Apply, sources: Reado
     );
   }
 
+  for (const use of producers) if (!use.isFile) requireDistinctTables(scope, use, 'source', [queryOf(use)]);
   const inDatabase = consumers.findIndex(({ isFile }) => !isFile);
   const company: Company = {
     producers,

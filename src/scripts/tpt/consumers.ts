@@ -1,6 +1,7 @@
 // The targets of an APPLY that is given rows.
 import { is, nameOf, quoteName, tokenize } from '../../databases/sql-text';
 import { indexOfName, namesOf } from '../../schema/names';
+import { requireDistinctTables } from './default-databases';
 import { fileOptionsOf } from './files';
 import { VARIABLE_MARK } from './job-variables';
 import { databaseOf } from './logons';
@@ -34,6 +35,7 @@ export function consumerOf(
   }
   if (!/^(LOAD|INSERTER|UPDATE|STREAM)/.test(use.type)) throw use.misplaced('which takes no rows');
   const database = databaseOf(scope, use, 'target');
+  requireDistinctTables(scope, use, 'target', statementsOf(scope, use, groups));
   const schema = schemaOf(scope, use);
   const own = schema && 'columns' in schema ? namesOf(schema.columns ?? []) : [];
   const dml = dmlOf(scope, use, groups).map((statements) =>

@@ -28,6 +28,8 @@ export class Scope {
   readonly named = new Map<string, Named>();
   /** The system and user of each logon so far. */
   readonly accounts: string[] = [];
+  /** The tables so far on each database that is given in place of a logon, with the Teradata database that each is in. */
+  readonly tables: { url: string; name: string; written: string; database: string }[] = [];
   /** In upper case, without hyphens. */
   readonly characterSet: string | undefined;
 

@@ -1,23 +1,21 @@
 // An APPLY with several targets and a CASE runs as several steps. Each reads the source anew, and must find the same rows.
 import type { TableName } from '../../databases/contract';
-import { tableAt, tableLabel } from '../../databases/sql-text';
-import { teradataDialect } from '../../databases/teradata/dialect';
+import { tableLabel } from '../../databases/sql-text';
 import { statementsOf } from './consumers';
 import { systemOf } from './logons';
 import type { OperatorUse } from './operator-use';
 import type { Scope } from './scope';
 import type { DmlGroup } from './syntax';
-import { Draft } from './translate-sql-draft';
-import { tablePositions } from './translate-sql-tables';
+import { tablesIn } from './translate-sql-tables';
 
 export interface Target {
   readonly use: OperatorUse;
   readonly groups: readonly DmlGroup[];
 }
 
-function tablesIn(scope: Scope, sql: string): TableName[] {
-  const draft = new Draft(scope.variables.peek(sql).toLowerCase(), teradataDialect);
-  return [...tablePositions(draft)].flatMap((at) => tableAt(draft.tokens, at, teradataDialect)?.table ?? []);
+/** What a producer reads from its database. A whole table stands as a bare FROM. */
+export function queryOf(producer: OperatorUse): string {
+  return String(producer.written('SelectStmt') ?? '') || `FROM ${String(producer.written('SourceTable') ?? '')}`;
 }
 
 /** A name with no database may lead to any. */
@@ -40,12 +38,12 @@ export function requireSameRows(scope: Scope, producers: readonly OperatorUse[],
       if (scope.variables.peek(given('FileName')) === '-') throw refuse('standard input');
       continue;
     }
-    const read = tablesIn(scope, given('SelectStmt') || `FROM ${given('SourceTable')}`);
+    const read = tablesIn(scope.variables.peek(queryOf(producer)));
     const system = sourceDatabase ?? systemOf(scope, producer);
     const changed = earlier
       .filter(({ use }) => !use.isFile && (targetDatabase ?? systemOf(scope, use)) === system)
       .flatMap(({ use, groups }) => statementsOf(scope, use, groups))
-      .flatMap((sql) => tablesIn(scope, sql).slice(0, 1))
+      .flatMap((sql) => tablesIn(scope.variables.peek(sql)).slice(0, 1))
       .find((written) => read.some((table) => mayBeSame(table, written)));
     if (changed) throw refuse(`${tableLabel(changed)}, which one of them changes`);
   }

@@ -1,6 +1,7 @@
 // An APPLY with no SELECT: DDL, a delete task or OS commands.
 import { existsSync } from 'node:fs';
 import { readTextFile } from '../text-file';
+import { requireDistinctTables } from './default-databases';
 import { unsetVariable } from './job-variables';
 import { databaseOf, type Side } from './logons';
 import type { OperatorUse } from './operator-use';
@@ -29,6 +30,7 @@ export function taskOf(scope: Scope, use: OperatorUse, groups: readonly DmlGroup
   if (use.type !== 'DDL' && !isDeleteTask) throw use.misplaced('and no SELECT gives it rows');
 
   const statements = [...written.map((group) => (group.length === 1 ? group[0] : group)), ...fromFile(scope, use)];
+  requireDistinctTables(scope, use, side, statements.flat());
   const errorList = [use.setting('ErrorList') ?? []].flat().flatMap((codes) => String(codes ?? '').match(/\w+/g) ?? []);
   const options = {
     database: databaseOf(scope, use, side),

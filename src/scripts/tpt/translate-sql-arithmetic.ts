@@ -14,6 +14,7 @@ import {
   type Operand,
   type Span,
 } from './translate-sql-operands';
+import { printByType } from './translate-sql-typed';
 
 /** Functions whose result is of the kind of their arguments. */
 const KEEPING_KIND = ['MIN', 'MAX', 'SUM', 'ABS', 'COALESCE', 'NULLIF', 'GREATEST', 'LEAST'];
@@ -26,7 +27,10 @@ export function translateOperator(draft: Draft, left: Operand, operator: string,
   const whole = { from: left.from, to: right.to };
   if (left.span || right.span) return withInterval(draft, left, operator, right);
   if (!draft.isSqlite && [left, right].some(({ kind }) => kind === 'shifted')) throw uncertainType();
-  if (operator === '||') return { ...whole, kind: 'text' };
+  if (operator === '||') {
+    if (draft.isSqlite) for (const each of [left, right]) printByType(draft, each);
+    return { ...whole, kind: 'text' };
+  }
   // Other than by adding days, a date takes part in arithmetic as its integer.
   const [first, second] = [left, right].map((each) =>
     each.kind === 'date' && operator !== '+' && operator !== '-'
@@ -81,6 +85,7 @@ function shifted(draft: Draft, whole: Pick<Operand, 'from' | 'to'>, value: Opera
 /** `call` spans the function's name and its arguments. For CAST and EXTRACT, `args` has the value alone. */
 export function translateCall(draft: Draft, call: Operand, args: readonly Operand[]): Operand {
   const name = draft.tokens[call.from].text.toUpperCase();
+  if (draft.isSqlite && (name === 'TRIM' || name === 'CONCAT')) for (const each of args) printByType(draft, each);
   const texts = args.map((each) => textOf(draft, each));
   const [first] = args;
   const isAlike = KEEPING_KIND.includes(name) && args.every(({ kind }) => kind === first.kind);
@@ -103,11 +108,9 @@ export function translateCall(draft: Draft, call: Operand, args: readonly Operan
   return (draft.isSqlite ? sqliteCall : postgresCall)(draft, name, { ...call, kind }, args);
 }
 
-function sqliteCall(draft: Draft, name: string, call: Operand, [first, second]: readonly Operand[]): Operand {
-  // Teradata rounds dates too, which SQLite would read as the number of their year.
-  if ((name === 'TRUNC' || name === 'ROUND') && !isNumeric(first)) {
-    rewritten(draft, first, `lobport_number(${textOf(draft, first)})`, 'unknown');
-  }
+function sqliteCall(draft: Draft, name: string, call: Operand, [, second]: readonly Operand[]): Operand {
+  // SQLite would round the float that is nearest to a decimal, and read a date as the number of its year.
+  if (name === 'TRUNC' || name === 'ROUND') draft.replace(call.from, call.from + 1, `lobport_${name.toLowerCase()}`);
   // SQLite would count from the end of the text.
   if ((name === 'SUBSTR' || name === 'SUBSTRING') && second && draft.is(second.from, '-')) {
     throw untranslatable('SUBSTR from a negative position', 'Start at 1, and shorten the length to match.');
@@ -132,7 +135,9 @@ function translateCast(draft: Draft, call: Operand, value: Operand): Operand {
   const text = textOf(draft, value);
   const hasFormat = draft.find(value.to, call.to, 'FORMAT') < call.to;
   if (value.kind === 'shifted' && kind === 'text' && !draft.isSqlite) throw uncertainType();
-  if (value.kind === 'date' && kind === 'integer') rewritten(draft, value, dateAsInteger(draft, text), kind);
+  if (kind === 'text' && draft.isSqlite && !hasFormat && draft.find(value.from + 2, value.to, 'FORMAT') === value.to) {
+    printByType(draft, value);
+  } else if (value.kind === 'date' && kind === 'integer') rewritten(draft, value, dateAsInteger(draft, text), kind);
   else if (kind === 'date' && !hasFormat && draft.isSqlite && (value.isColumn || value.kind === 'integer')) {
     rewritten(draft, value, withIntegerAsDate(text), kind);
   } else if (kind === 'date' && !hasFormat && value.kind === 'integer') {

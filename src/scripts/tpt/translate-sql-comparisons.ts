@@ -1,15 +1,16 @@
 // Comparisons of unlike types, which each database settles in its own way, and LIKE.
 import { quoteText } from '../../databases/sql-text';
 import { untranslatable, type Draft } from './translate-sql-draft';
-import { dateAsInteger, isNumeric, rewritten, textOf, withIntegerAsDate, type Operand } from './translate-sql-operands';
+import { dateAsInteger, isNumeric, rewritten, textOf, type Operand } from './translate-sql-operands';
+import { compareByType } from './translate-sql-typed';
 
 /** Teradata's integer for a date from 1910 to 2199. */
 const INTEGER_DATE = /^[12]?\d\d(0[1-9]|1[0-2])[0-3]\d$/;
 /** Each wildcard of LIKE as GLOB has it, after GLOB's own wildcards as plain characters. */
 const GLOB_SPELLINGS: Readonly<Record<string, string>> = { '[': '[[]', '*': '[*]', '?': '[?]', '%': '*', _: '?' };
 
-/** `subject` is compared with each of `others`: the other side, the bounds of a BETWEEN, or the list of an IN. */
-export function translateComparison(draft: Draft, subject: Operand, others: readonly Operand[]): void {
+/** `subject` is compared with each of `others`: the other side, the bounds of a BETWEEN, or the list of an IN, up to `end`. */
+export function translateComparison(draft: Draft, subject: Operand, others: readonly Operand[], end: number): void {
   const all = [subject, ...others];
   const unsure = all.filter(({ kind }) => kind === 'unknown' || kind === 'shifted');
   const ofKind = (kind: Operand['kind']): Operand[] => all.filter((each) => each.kind === kind);
@@ -20,7 +21,7 @@ export function translateComparison(draft: Draft, subject: Operand, others: read
 
   if (numbers.length > 0) {
     change(ofKind('date'), (text) => dateAsInteger(draft, text));
-    if (!draft.isSqlite || unsure.length === 0) return;
+    if (!draft.isSqlite || unsure.length + ofKind('text').length === 0) return;
     if (numbers.some((each) => INTEGER_DATE.test(textOf(draft, each)))) {
       const isDate = (text: string): string => `${text} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]'`;
       change(unsure, (text) => `CASE WHEN ${isDate(text)} THEN ${dateAsInteger(draft, text)} ELSE ${text} + 0 END`);
@@ -30,8 +31,8 @@ export function translateComparison(draft: Draft, subject: Operand, others: read
     }
   } else if (ofKind('date').length > 0) {
     // Teradata compares a timestamp with a date by its day alone.
-    change([...unsure, ...ofKind('timestamp')], (text, { isColumn }) =>
-      draft.isSqlite ? `substr(${isColumn ? withIntegerAsDate(text) : text}, 1, 10)` : `(${text})::date`,
+    change([...unsure, ...ofKind('timestamp'), ...(draft.isSqlite ? ofKind('text') : [])], (text) =>
+      draft.isSqlite ? `lobport_key(${text}, 'DATE')` : `(${text})::date`,
     );
   } else if (ofKind('timestamp').length > 0) {
     // The same holds if a column turns out to be a date.
@@ -42,7 +43,7 @@ export function translateComparison(draft: Draft, subject: Operand, others: read
       const isDate = `pg_typeof(${name}) = 'date'::regtype`;
       change(ofKind('timestamp'), (text) => `CASE WHEN ${isDate} THEN date_trunc('day', ${text}) ELSE ${text} END`);
     }
-  }
+  } else if (draft.isSqlite) compareByType(draft, all, end);
 }
 
 /** SQLite's LIKE ignores letter case though its `=` does not, and PostgreSQL's takes a backslash as an escape. */

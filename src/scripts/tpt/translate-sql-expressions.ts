@@ -13,6 +13,7 @@ import {
   type Kind,
   type Operand,
 } from './translate-sql-operands';
+import { aggregateByType, requireOneSpelling, sortByType } from './translate-sql-typed';
 
 /** From the loosest to the tightest, as in Teradata. SQLite binds `||` tightest of all. */
 const OPERATORS = [['||'], ['+', '-'], ['*', '/', '%']];
@@ -20,7 +21,7 @@ const COMPARATORS = ['=', '<>', '!=', '<', '<=', '>', '>='];
 /** Words that an expression can follow, so that the `-` of `THEN -1` is not taken for a subtraction. */
 const KEYWORDS =
   `SELECT SEL DISTINCT ALL ANY SOME FROM WHERE ON BY HAVING QUALIFY SET VALUES AND OR NOT IN IS LIKE BETWEEN EXISTS
-  WHEN THEN ELSE END AS FOR DEFAULT CHECK LIMIT OFFSET RETURN RETURNING ESCAPE MOD`.split(/\s+/);
+  WHEN THEN ELSE END AS FOR DEFAULT CHECK LIMIT OFFSET RETURN RETURNING ESCAPE MOD ROWS RANGE`.split(/\s+/);
 const TYPED_WORDS: Readonly<Partial<Record<string, Kind>>> = {
   ...{ DATE: 'date', TIME: 'unknown', TIMESTAMP: 'timestamp', INTERVAL: 'unknown' },
   ...{ CURRENT_DATE: 'date', CURRENT_TIMESTAMP: 'timestamp' },
@@ -49,12 +50,18 @@ class ExpressionReader {
   /** Translates every expression in `[from, to)`, and returns the range as an operand. */
   scan(from: number, to: number): Operand {
     const { draft } = this;
+    /** The word before the BY whose keys are being read. */
+    let clause: number | undefined;
     for (let at = from; at < to;) {
+      if (draft.is(at, 'BY', 'SELECT', 'SEL', 'LIMIT')) clause = draft.is(at, 'BY') ? at - 1 : undefined;
       const operand = draft.is(at - 1, 'TOP') ? undefined : this.expression(at);
       if (operand?.from === from && operand.to === to) return operand;
       const end = operand && this.predicate(operand);
       const isResult = operand && end === undefined && !draft.is(operand.to, 'IS');
       if (isResult && operand.kind === 'shifted' && !draft.isSqlite && !this.storesValues) throw uncertainType();
+      if (isResult && draft.isSqlite && clause !== undefined && draft.is(at - 1, 'BY', ',')) {
+        sortByType(draft, operand, [from, to], draft.is(clause, 'ORDER'));
+      }
       at = end ?? operand?.to ?? at + 1;
     }
     return { from, to, kind: 'unknown' };
@@ -65,15 +72,18 @@ class ExpressionReader {
     const { draft } = this;
     const at = subject.to + (draft.is(subject.to, 'NOT') ? 1 : 0);
     const isAssignment = draft.is(at, '=') && draft.is(subject.from - 1, 'SET', ',');
-    if (draft.is(at, 'IN') && draft.is(at + 1, '(') && !draft.is(at + 2, 'SELECT', 'SEL')) {
-      translateComparison(draft, subject, this.list(at + 1));
+    if (draft.is(at, 'IN') && draft.is(at + 1, '(')) {
+      if (!draft.is(at + 2, 'SELECT', 'SEL'))
+        translateComparison(draft, subject, this.list(at + 1), draft.next(at + 1));
+      else if (draft.isSqlite) requireOneSpelling(draft, subject, this.group(at + 1));
+      else this.group(at + 1);
       return draft.next(at + 1);
     }
     const other = !isAssignment && draft.is(at, 'LIKE', 'BETWEEN', ...COMPARATORS) && this.expression(at + 1);
     if (!other) return undefined;
     const upper = draft.is(at, 'BETWEEN') && draft.is(other.to, 'AND') ? this.expression(other.to + 1) : undefined;
     if (draft.is(at, 'LIKE')) translateLike(draft, other);
-    else translateComparison(draft, subject, upper ? [other, upper] : [other]);
+    else translateComparison(draft, subject, upper ? [other, upper] : [other], (upper ?? other).to);
     return (upper ?? other).to;
   }
 
@@ -179,7 +189,9 @@ class ExpressionReader {
     const call = translateCall(draft, { from, to, kind: 'unknown' }, args);
     const hidesShifted = call.kind === 'unknown' && args.some(({ kind }) => kind === 'shifted');
     let end = to;
-    for (; draft.is(end, 'OVER', 'FILTER') && draft.is(end + 1, '('); end = draft.next(end + 1)) this.list(end + 1);
+    for (; draft.is(end, 'OVER', 'FILTER') && draft.is(end + 1, '('); end = draft.next(end + 1))
+      this.scan(end + 2, draft.next(end + 1) - 1);
+    if (draft.isSqlite && args.length === 1) aggregateByType(draft, { ...call, to: end }, args[0]);
     return {
       from,
       to: end,

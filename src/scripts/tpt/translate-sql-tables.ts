@@ -1,10 +1,11 @@
 // Teradata's table names, and its CREATE TABLE.
 import type { Dialect, TableName } from '../../databases/contract';
 import { isName, nameOf, quoteName, quoteTable, quoteText, tableAt } from '../../databases/sql-text';
+import { teradataDialect } from '../../databases/teradata/dialect';
 import { rowBytes } from '../../schema/row-size';
 import type { Column } from '../../schema/types';
 import { typeName } from './translate-sql-casts';
-import { untranslatable, type Draft } from './translate-sql-draft';
+import { Draft, untranslatable } from './translate-sql-draft';
 
 const BEFORE_TABLE = ['JOIN', 'INTO', 'TABLE', 'VIEW', 'REFERENCES'];
 const VERBS_BEFORE_TABLE = ['INSERT', 'INS', 'UPDATE', 'UPD', 'DELETE', 'DEL', 'CT'];
@@ -66,6 +67,12 @@ export function tablePositions(draft: Draft): Set<number> {
     }
   }
   return positions;
+}
+
+/** The tables that Teradata SQL names, in lower case. */
+export function tablesIn(sql: string): TableName[] {
+  const draft = new Draft(sql.toLowerCase(), teradataDialect);
+  return [...tablePositions(draft)].flatMap((at) => tableAt(draft.tokens, at, teradataDialect)?.table ?? []);
 }
 
 export function translateCreateTable(draft: Draft): void {

@@ -8,6 +8,8 @@ import { translateClauses } from './translate-sql-clauses';
 import { translateExpressions } from './translate-sql-expressions';
 import { Draft } from './translate-sql-draft';
 import { placeTable, translateCreateTable, translateNames } from './translate-sql-tables';
+import { storeByType } from './translate-sql-stores';
+import { matchMarkers } from './translate-sql-typed';
 
 /** Statements about statistics, locks, transactions and the session, by their first words. */
 const MEANINGLESS =
@@ -50,6 +52,9 @@ function translate(sql: string, dialect: Dialect): Draft[] {
       translateSelects(draft);
       translateCasts(draft);
       translateVerb(draft);
+      if (draft.isSqlite && draft.is(0, 'INSERT', 'INS', 'UPDATE', 'UPD', 'DELETE', 'DEL')) {
+        return [storeByType, matchMarkers].reduce(afterPass, new Draft(draft.text(), dialect));
+      }
       translateCreateTable(draft);
       return draft;
     });
