@@ -1,5 +1,6 @@
 // A value of an ANY column is text that also tells its SQLite storage class: `12` is an integer, `1.5` or `1.0` a
 // real, `X'00ff'` a blob, and anything else is text. Text that would read as one of the others is put in single quotes.
+import type { Column } from '../types';
 
 export type AnyValue = bigint | number | string | Buffer;
 
@@ -7,6 +8,11 @@ const QUOTE = 0x27;
 const UPPER_X = 0x58;
 const INTEGER = /^(0|-?[1-9]\d{0,18})$/;
 const REAL = /^-?(\d+\.\d+(e[+-]\d+)?|\d+e[+-]\d+|Infinity)$/;
+
+/** True for a SQLite column whose type says only what its values happen to be: it keeps text and numbers apart. */
+export function isClassless({ type, native }: Column): boolean {
+  return type.kind === 'any' || (native?.dialect === 'sqlite' && /^(blob)?$/i.test(native.type));
+}
 
 function isBlobLiteral(text: string): boolean {
   return text.length % 2 === 1 && text.startsWith("X'") && text.endsWith("'") && !/[^0-9a-f]/.test(text.slice(2, -1));

@@ -5,8 +5,11 @@ import { UsageError, invalidOption } from '../../errors';
 import { isStream } from '../../formats/files/publication';
 import { DataConnector } from '../../operators/data-connector';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
+import { asContent } from '../../schema/content-columns';
 import { indexOfName, namesOf } from '../../schema/names';
-import { MAX_STRING_BYTES, isDeferred, isLob, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
+import { MAX_STRING_BYTES, isBinary, isDeferred, isLob, isNumeric, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
+import { isClassless } from '../../schema/values/any-values';
+import { piecewise, type FieldCheck } from '../../schema/values/verdict';
 import { connectorOptions, isDelimited } from './connector-options';
 import type { TransferOptions } from './copy-options';
 import { readLayout } from './read-layout';
@@ -29,10 +32,10 @@ export function exportTarget(path: string, asked: TransferOptions, findLarge?: F
   const file = DataConnector.consumer(given);
 
   const shapeOf = async (incoming: Schema<unknown>, context: StepContext): Promise<Shape> => {
-    if (isStream(path)) return { schema: deferring(incoming, () => false), file };
+    if (isStream(path)) return { schema: withoutSidecar(incoming), file };
     if (mode === 'append' && statSync(path, { throwIfNoEntry: false })?.size) {
-      const { schema, delimiter = given.delimiter } = await continuing(path, incoming, options, context);
-      return { schema, file: DataConnector.consumer({ ...given, delimiter }) };
+      const { delimiter = given.delimiter, ...shape } = await continuing(path, incoming, options, context);
+      return { ...shape, file: DataConnector.consumer({ ...given, delimiter }) };
     }
     const texts = incoming.columns.filter(
       ({ type }) => isLob(type) && type.kind !== 'blob' && !type.deferred && mayBeLarge(type),
@@ -50,14 +53,18 @@ export function exportTarget(path: string, asked: TransferOptions, findLarge?: F
     ...file,
     storedSchema: async (incoming, context) => (await shapeOf(incoming, context)).schema,
     async open(incoming: Incoming, context) {
-      const { schema, sidecar, file: consumer } = await shapeOf(incoming.schema, context);
-      const destination = await consumer.open({ ...incoming, schema }, context);
+      const { schema, sidecar, isTyped, file: consumer } = await shapeOf(incoming.schema, context);
+      const destination = await consumer.open({ ...incoming, schema: asWritten(schema) }, context);
       sidecar?.checkFree(schema, mode === 'replace' || incoming.start === 'redo');
       const names = namesOf(incoming.schema.columns);
+      const fields = schema.columns.map(({ name }) => indexOfName(names, name));
       return {
         ...destination,
-        fields: schema.columns.map(({ name }) => indexOfName(names, name)),
-        columns: destination.columns ?? schema.columns,
+        fields,
+        columns: schema.columns.map((column, at) => ({
+          ...column,
+          check: (isTyped ? classCheck(path, incoming.schema.columns[fields[at]], column) : undefined) ?? destination.columns?.[at].check,
+        })),
         async openWriter(settings): Promise<Writer> {
           const writer = await destination.openWriter(settings);
           if (!sidecar) return writer;
@@ -77,6 +84,37 @@ interface Shape {
   readonly file: Consumer;
   /** Present where it is to be written. */
   readonly sidecar?: Sidecar;
+  /** An earlier export has fixed the types of the columns. */
+  readonly isTyped?: boolean;
+}
+
+function withoutSidecar(incoming: Schema<unknown>): Schema<unknown> {
+  return asContent(deferring(incoming, () => false));
+}
+
+/** The sidecar says what the marks of an ANY column mean, so the file is given them as text to be written as it is. */
+function asWritten(schema: Schema<unknown>): Schema<unknown> {
+  const columns = schema.columns.map((column): Column =>
+    column.type.kind === 'any' ? { ...column, type: { kind: 'opaque' } } : column,
+  );
+  return { ...schema, columns };
+}
+
+function classOf(type: Column['type']): string {
+  if (type.kind === 'any') return 'values of mixed classes';
+  return isBinary(type) ? 'bytes' : isNumeric(type) ? 'numbers' : 'text';
+}
+
+/** An export's columns got their types from its first rows. Refuses later values that would read back as another class. */
+function classCheck(path: string, incoming: Column, stored: Column): FieldCheck | undefined {
+  const [theirs, ours] = [classOf(incoming.type), classOf(stored.type)];
+  const matters = isClassless(incoming) || isBinary(incoming.type) || isBinary(stored.type);
+  if (theirs === ours || stored.type.kind === 'any' || !matters) return undefined;
+  return piecewise(() => ({
+    code: 'VALUE_WOULD_CHANGE',
+    message: `${path} has ${ours} in this column, and the new rows have ${theirs}.`,
+    remedy: 'Write them to another file, or export all the rows with --mode replace.',
+  }));
 }
 
 function mayBeLarge(type: Column['type']): boolean {
@@ -108,9 +146,9 @@ async function continuing(
   incoming: Schema<unknown>,
   options: TransferOptions,
   context: StepContext,
-): Promise<{ schema: Schema<unknown>; delimiter?: string }> {
+): Promise<Pick<Shape, 'schema' | 'isTyped'> & { delimiter?: string }> {
   const stored = new Sidecar(path).read();
-  const schema = stored ?? deferring(incoming, () => false);
+  const schema = stored ?? withoutSidecar(incoming);
   const quiet = { ...context, notify: () => undefined };
   const layout = isDelimited(options)
     ? await readLayout({ path, name: path, known: schema, isExact: true }, options, quiet)
@@ -126,5 +164,5 @@ async function continuing(
       remedy: 'Write them to another file, or pass --mode replace.',
     });
   }
-  return { schema: { ...schema, columns: order.map((at) => schema.columns[at]) }, delimiter: layout?.delimiter };
+  return { schema: { ...schema, columns: order.map((at) => schema.columns[at]) }, isTyped: stored !== undefined, delimiter: layout?.delimiter };
 }
