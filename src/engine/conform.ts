@@ -14,7 +14,7 @@ import {
   type Schema,
   type StringType,
 } from '../schema/types';
-import { chain, conversion, isLongEnough, tooLong } from '../schema/values/checks';
+import { chain, conversion, isLongEnough, spellingCheck, tooLong } from '../schema/values/checks';
 import type { FieldCheck, Verdict } from '../schema/values/verdict';
 import { NULL_LENGTH, lobSlot, type BadRow, type Batch, type Fault } from './batch';
 import { FieldRewriter } from './field-rewriter';
@@ -28,6 +28,8 @@ export interface TargetColumn extends Column {
   readonly check?: FieldCheck;
   /** The remedy for a value that is too long, where the column has a better one than the usual. */
   readonly tooLongRemedy?: string;
+  /** Why it takes no NULL, where that is not for being declared NOT NULL. */
+  readonly nullProblem?: Problem;
 }
 
 export interface Conformed {
@@ -133,7 +135,10 @@ function planColumn(source: Column, target: TargetColumn, exact: boolean): Colum
     checkUtf8: isText && mayBeAnyBytes,
     checkNul: isText && target.refusesNul === true && isFreeForm(source.type),
     sized: isSized(target.type) && !(exact && isLongEnough(target.type, source.type)) ? target.type : undefined,
-    convert: chain(conversion(source.type, target.type, exact), target.check),
+    convert: chain(
+      chain(spellingCheck(source, target.type), conversion(source.type, target.type, exact)),
+      target.check,
+    ),
   };
 }
 
@@ -172,7 +177,7 @@ class Pass {
         if (sized && (length > sized.size || verdict !== undefined))
           verdict = checkSize(sized, bytes, start, end, verdict);
       } else if (length === NULL_LENGTH) {
-        if (checkNull) verdict = NULL_NOT_ALLOWED;
+        if (checkNull) verdict = plan.target.nullProblem ?? NULL_NOT_ALLOWED;
       } else {
         verdict = checkLob(plan, lobs[lobSlot(length)]);
       }

@@ -11,13 +11,22 @@ import { parseMarkedSql } from '../databases/marked-sql';
 import { requireColumn } from '../databases/problems';
 import { parseTableName, quoteName, quoteRows, quoteTable } from '../databases/sql-text';
 import type { Consumer, StepContext } from '../engine/contracts';
-import { UsageError, finding, invalidOption } from '../errors';
+import { UsageError, finding, invalidOption, type Problem } from '../errors';
 import { checkColumnsExist } from '../schema/known-columns';
 import { namesOf } from '../schema/names';
 import type { Schema } from '../schema/types';
 import { bindInsert, bindStatements, checkMarkers, columnOf, pairByName, targetFor, type Binding } from './bindings';
+import { keepingKeysDistinct } from './distinct-keys';
 import { createOperator, openDatabase, type Parts } from './options';
 import { tableConsumer, targetOptions } from './table-consumer';
+
+const NULL_IN_KEY: Problem = {
+  code: 'NULL_NOT_ALLOWED',
+  message: 'The value is NULL, and the column is part of the key. NULL equals nothing, so no row can be found by it.',
+  remedy:
+    'Supply a value, or find rows by other columns with --key (`key` in a job). To keep the NULL, copy into a table ' +
+    'that allows it with --mode replace and no --key.',
+};
 
 const group = z.strictObject({
   sql: z.array(z.string().min(1)).min(1),
@@ -113,7 +122,9 @@ function byStatements(options: Options, database: Database): Parts<Consumer> {
 }
 
 function byKey(options: Options, database: Database): Parts<Consumer> {
-  const { mode, key } = options;
+  const { mode, key, ignoreDuplicates } = options;
+  /** For each attempt that writes by key, the positions of the key among the columns that it writes. */
+  const boundKeys = new WeakMap<StepContext, readonly number[]>();
   const consumer = tableConsumer(mode === 'insert' ? { ...options, instances: 1 } : options, {
     ...sharedPolicy(options),
     database,
@@ -122,14 +133,21 @@ function byKey(options: Options, database: Database): Parts<Consumer> {
     onlyInserts: mode === 'insert',
     idempotent: mode === 'upsert' || mode === 'update',
     keyToCreate: (schema) => keyToCreate(schema, options),
-    bind: (schema, table, { context }) =>
-      mode === 'insert'
-        ? bindInsert(schema, table, pairByName(schema, table, context), false)
-        : bindKeyed(schema, table, { action: mode, key }, database, context),
+    bind(schema, table, { context }) {
+      if (mode === 'insert') return bindInsert(schema, table, pairByName(schema, table, context), false);
+      const binding = bindKeyed(schema, table, { action: mode, key }, database, context);
+      if (mode !== 'delete') boundKeys.set(context, binding.key);
+      return binding;
+    },
   });
   return {
     ...consumer,
     check: ({ columns }) => checkColumnsExist(key ?? [], columns),
+    async open(incoming, context) {
+      const destination = await consumer.open(incoming, context);
+      const guarded = { key: boundKeys.get(context) ?? [], ignoreDuplicates, temp: context.temp };
+      return keepingKeysDistinct(destination, incoming.schema, guarded);
+    },
   };
 }
 
@@ -151,7 +169,7 @@ function bindKeyed(
   { action, key }: Pick<KeyedAction, 'action'> & Pick<Options, 'key'>,
   { dialect }: Database,
   context: StepContext,
-): Binding {
+): Binding & Pick<KeyedAction, 'key'> {
   const keyColumns = (key ?? table.primaryKey).map((name) => columnOf(table, name));
   const all = pairByName(schema, table, context);
   if (keyColumns.length === 0 || keyColumns.some((column) => !all.some((pair) => pair[1] === column))) {
@@ -172,13 +190,14 @@ function bindKeyed(
   const columns = pairs.map(([field, column], slot) => {
     const target = targetFor(column, schema.columns[field]);
     // NULL equals nothing, so a row with one in its key would be added again by every run.
-    return { ...target, notNull: target.notNull || isKey(slot) };
+    return isKey(slot) ? { ...target, notNull: true, nullProblem: NULL_IN_KEY } : target;
   });
   if (keys.some((slot) => columns[slot].isReference)) {
     throw noKey('Rows cannot be found by a large object, since each value that is written becomes a new one.');
   }
   const groups = [{ statements: statementsFor(keyed, namesOf(columns).map(quoteName), dialect), alternatives: true }];
   return {
+    key: keys,
     fields: pairs.map(([field]) => field),
     change: {
       kind: 'statements',

@@ -1,6 +1,6 @@
 // What a SQLite column does to the values put in it, as checks that run before it gets the chance.
 import type { Problem } from '../../errors';
-import { isBinary, isLob, type Column, type ColumnType } from '../../schema/types';
+import { isBinary, isLob, isSized, type Column, type ColumnType } from '../../schema/types';
 import { parseAny, printAny, type AnyValue } from '../../schema/values/any-values';
 import { normalDecimal } from '../../schema/values/numbers';
 import { isDigit, wouldChange, type FieldCheck } from '../../schema/values/verdict';
@@ -9,6 +9,15 @@ import { DECIMAL_OR_NAN, REAL_OR_NAN, affinityOf, largest, meaningOf, type Affin
 
 /** How values are bound. A `decimal` is bound as the integer or the real that it equals. */
 export type Binding = 'text' | 'blob' | 'integer' | 'real' | 'decimal' | 'boolean' | 'any';
+
+/** What values are compared as, where a column can hold one value in several ways. `content` makes 1 and '1' the same. */
+export type Meaning = 'date' | 'moment' | 'number' | 'boolean' | 'content';
+
+/** The two parts of a column's `storedAs`. */
+export function storageOf(storedAs: string): { binding: Binding; meaning?: Meaning } {
+  const [binding, meaning] = storedAs.split(' ') as [Binding, Meaning?];
+  return { binding, meaning };
+}
 
 export interface DeclaredColumn {
   readonly name: string;
@@ -35,15 +44,17 @@ export function targetFor({ name, declared, notNull, holds }: DeclaredColumn, in
   const affinity = affinityOf(declared);
   const keepsSingles = holds?.kind === 'float';
   const type = keepsSingles ? DOUBLE : (holds ?? typeFor(declared, affinity, incoming));
-  const storedAs = bindingFor(type, affinity);
+  const binding = bindingFor(type, affinity);
+  // Between two columns that are declared alike, a value's spelling is part of it.
+  const meaning = isSameColumn(declared, incoming) ? undefined : meaningFor(type, affinity, incoming);
   const takesNan = declared === REAL_OR_NAN || declared.startsWith(DECIMAL_OR_NAN) || isSameColumn(declared, incoming);
-  const check = keepsSingles ? checkSingle : checkFor(storedAs, affinity, declared, takesNan);
+  const check = keepsSingles ? checkSingle : checkFor(binding, affinity, declared, takesNan);
   return {
     name,
     type,
     notNull,
     native: { dialect: 'sqlite', type: declared },
-    storedAs,
+    storedAs: meaning ? `${binding} ${meaning}` : binding,
     check,
     lastIssued: incoming?.lastIssued,
   };
@@ -72,6 +83,18 @@ function bindingFor(type: ColumnType, affinity: Affinity): Binding {
   if (type.kind === 'integer' || type.kind === 'boolean') return type.kind;
   if (type.kind === 'float') return 'real';
   return (type.kind === 'decimal' || type.kind === 'number') && affinity !== 'none' ? 'decimal' : 'text';
+}
+
+function meaningFor(type: ColumnType, affinity: Affinity, incoming: Column | undefined): Meaning | undefined {
+  if (type.kind === 'any' || isBinary(type)) return undefined;
+  const kinds = [type.kind, ...(isSized(type) && incoming ? [incoming.type.kind] : [])];
+  if (kinds.includes('date')) return 'date';
+  if (kinds.includes('time') || kinds.includes('timestamp')) return 'moment';
+  if (kinds.includes('boolean')) return 'boolean';
+  if (type.kind === 'decimal' || type.kind === 'number') {
+    return bindingFor(type, affinity) === 'text' ? 'number' : undefined;
+  }
+  return affinity === 'none' ? 'content' : undefined;
 }
 
 /** The value that a column of this affinity would store. */

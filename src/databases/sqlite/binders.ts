@@ -46,6 +46,22 @@ const BINDINGS: Bindings = {
   any: { marker: '?', bind: (bytes, start, end) => parseAny(readText(bytes, start, end)) },
 };
 
+function unchangedInUtf16(bind: Binder): Binder {
+  return (bytes, start, end) => {
+    const value = bind(bytes, start, end);
+    const isChanged = typeof value === 'string' && /[\uFFFE\uFFFF]/.test(value);
+    return isChanged ? refuse('U+FFFE and U+FFFF would become U+FFFD in a UTF-16 column of mixed classes') : value;
+  };
+}
+
+/** A binding whose marker does not cast, so that a value of another storage class can take the field's place. */
+export function uncastBinding(binding: Binding, encoding: Encoding): Bindings[Binding] {
+  const { bind } = BINDINGS[binding];
+  if (binding === 'text') return { marker: '?', bind: encoding === 'UTF-8' ? readText : unchangedInUtf16(readText) };
+  if (binding !== 'integer' && binding !== 'boolean') return { marker: '?', bind };
+  return { marker: '?', bind: (bytes, start, end) => BigInt(bind(bytes, start, end) as number | bigint) };
+}
+
 /** SQLite's own conversion to UTF-16 puts U+FFFD in place of U+FFFE and U+FFFF, so text is bound as the file stores it. */
 export function bindingsFor(encoding: Encoding): Bindings {
   if (encoding === 'UTF-8') return BINDINGS;
@@ -54,10 +70,6 @@ export function bindingsFor(encoding: Encoding): Bindings {
     return encoding === 'UTF-16be' ? units.swap16() : units;
   };
   // This marker cannot cast, since the next value may be of another class.
-  const bindAny: Binder = (bytes, start, end) => {
-    const value = BINDINGS.any.bind(bytes, start, end);
-    const isChanged = typeof value === 'string' && /[\uFFFE\uFFFF]/.test(value);
-    return isChanged ? refuse('U+FFFE and U+FFFF would become U+FFFD in a UTF-16 column of mixed classes') : value;
-  };
+  const bindAny = unchangedInUtf16(BINDINGS.any.bind);
   return { ...BINDINGS, text: { ...BINDINGS.text, bind: bindText }, any: { ...BINDINGS.any, bind: bindAny } };
 }

@@ -57,7 +57,7 @@ function refusals(db: Sqlite.Database, table: TableFacts, event: (typeof EVENTS)
 }
 
 /** An index made by CREATE INDEX can have no conflict clause, so it needs no guard. */
-function uniqueKeys(db: Sqlite.Database, { name: { schema = 'main', name }, columns }: TableFacts): KeyPart[][] {
+export function uniqueKeys(db: Sqlite.Database, { name: { schema = 'main', name }, columns }: TableFacts): KeyPart[][] {
   const indexes = db.prepare<[string, string], string>("SELECT name FROM pragma_index_list(?, ?) WHERE origin <> 'c'");
   const parts = db.prepare<[string, string], KeyPart>('SELECT name, coll FROM pragma_index_xinfo(?, ?) WHERE key');
   const rowid = columns.filter(({ counts, isImplicit }) => counts && !isImplicit);

@@ -94,10 +94,10 @@ function querySource(db: Sqlite.Database, written: string, options: ReadOptions)
   const columns = db
     .prepare(query)
     .columns()
-    .map(({ name, type }) => ({
+    .map(({ name, type, column }) => ({
       name,
       notNull: false,
-      native: type === null ? undefined : ({ dialect: 'sqlite', type } as const),
+      native: type === null && column === null ? undefined : ({ dialect: 'sqlite', type: type ?? '' } as const),
     }));
   const scan = options.bulk ? plainScanOf(query, sqliteDialect) : undefined;
   if (scan && tableFacts(db, scan.table)) {

@@ -4,6 +4,7 @@ import type { Problem } from '../../errors';
 import { joined, type KeyedAction, type Statement, type StatementGroup } from '../contract';
 import { MISSING_ROW, refusedRow } from '../problems';
 import { quoteTable } from '../sql-text';
+import type { Meaning } from './affinity';
 import type { Bound } from './binders';
 import type { TableFacts } from './catalog';
 
@@ -27,6 +28,8 @@ export interface RowAction {
 export interface Slot {
   readonly name: string;
   readonly marker: string;
+  /** Present for a column of a key that the table may have spelled otherwise. */
+  readonly meaning?: Meaning;
 }
 
 export function inserting(db: Sqlite.Database, table: TableFacts, slots: readonly Slot[]): RowAction {

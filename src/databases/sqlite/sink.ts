@@ -13,13 +13,14 @@ import {
 } from '../contract';
 import { noSuchTable, rowsDropped } from '../problems';
 import { quoteName, quoteTable } from '../sql-text';
-import type { Binding } from './affinity';
-import { bindingsFor, type Binder, type Bound } from './binders';
+import { storageOf } from './affinity';
+import { bindingsFor, uncastBinding, type Binder, type Bound } from './binders';
 import { tableFacts, type TableFacts } from './catalog';
-import { conflictGuard } from './conflict-guard';
+import { conflictGuard, uniqueKeys } from './conflict-guard';
 import { wordsAfter, wordsOf, writesOf } from './definitions';
 import { rolledBack, type SqliteFile } from './file';
-import { findingFirst, inserting, running, type RowAction, type Slot } from './row-actions';
+import { withStoredSpelling } from './key-spellings';
+import { findingFirst, inserting, running, type Apply, type RowAction, type Slot } from './row-actions';
 import { notADataTable } from './virtual-tables';
 
 /** What is done with each row: the part of a `Change` that can go to another thread. */
@@ -51,11 +52,18 @@ export interface Written {
 export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolean): RowWriter {
   const { db } = file;
   const known = bindingsFor(file.encoding);
-  const bindings = plan.columns.map(({ storedAs }) => known[storedAs as Binding]);
+  const keys = keysOf(db, plan);
+  const bindings = plan.columns.map(({ storedAs }, field) => {
+    const { binding, meaning } = storageOf(storedAs);
+    return meaning && keys.some(({ key }) => key.includes(field))
+      ? { ...uncastBinding(binding, file.encoding), meaning }
+      : known[binding];
+  });
   const binders = bindings.map(({ bind }) => bind);
-  const slots = plan.columns.map(({ name }, at) => ({ name: quoteName(name), marker: bindings[at].marker }));
+  const slots = plan.columns.map(({ name }, at) => ({ ...bindings[at], name: quoteName(name) }));
   const { rowsAtOnce, guardedTables, ...action } = actionFor(db, plan, slots);
-  const apply = mayFailHalfway(db, plan) ? db.transaction(action.apply) : action.apply;
+  const whole = mayFailHalfway(db, plan) ? db.transaction(action.apply) : action.apply;
+  const apply = keys.reduce<Apply>((inner, { table, key }) => withStoredSpelling(db, table, slots, key, inner), whole);
   const guard = conflictGuard(db, guardedTables);
 
   const write: RowWriter = (rows, tolerated) => {
@@ -91,6 +99,25 @@ export function rowWriter(file: SqliteFile, plan: SinkPlan, isOpen: () => boolea
     if (!isOpen()) throw rolledBack();
     return file.run(() => guard(() => write(rows, tolerated)));
   };
+}
+
+/** The fields by which rows are found. In a statement of the user's, they are those that make up a key of its table. */
+function keysOf(db: Sqlite.Database, plan: SinkPlan): { table: TableFacts; key: readonly number[] }[] {
+  if (plan.kind === 'insert') return [];
+  if (plan.kind === 'keyed') return [{ table: writableTable(db, plan.table), key: plan.key }];
+  const keys = plan.groups
+    .flatMap(({ statements }) => statements)
+    .flatMap((statement) => {
+      const [written] = writesOf(wordsOfStatement(statement));
+      const table = written && tableFacts(db, { name: written.table });
+      if (!table) return [];
+      const fields = statement.filter((part) => typeof part === 'number');
+      return uniqueKeys(db, table)
+        .map((parts) => parts.map(({ name }) => fields.findLast((field) => plan.columns[field].name === name)))
+        .filter((key): key is number[] => !key.includes(undefined))
+        .map((key) => ({ table, key }));
+    });
+  return [...new Map(keys.map((each) => [`${each.table.name.name} ${each.key.join()}`, each])).values()];
 }
 
 /** `guardedTables` are those whose own ON CONFLICT clauses are not to apply. */

@@ -1,10 +1,27 @@
 import { grouped, type Problem } from '../../errors';
 import { printType } from '../text';
-import { isBinary, isFreeForm, isNumeric, isSized, type ColumnType, type LobType, type StringType } from '../types';
-import { anyAsText, printAny } from './any-values';
-import { booleanCheck, decimalCheck, floatCheck, integerCheck } from './numbers';
+import {
+  isBinary,
+  isFreeForm,
+  isNumeric,
+  isSized,
+  type Column,
+  type ColumnType,
+  type LobType,
+  type StringType,
+} from '../types';
+import { anyAsText, isClassless, parseAny, printAny } from './any-values';
+import {
+  booleanCheck,
+  decimalCheck,
+  floatCheck,
+  floatText,
+  integerCheck,
+  normalDecimal,
+  plainDecimal,
+} from './numbers';
 import { momentCheck } from './times';
-import { checkText, type FieldCheck, type Verdict } from './verdict';
+import { checkText, wouldChange, type FieldCheck, type Verdict } from './verdict';
 
 const LOWER_T = 0x74;
 
@@ -22,6 +39,24 @@ export function conversion(from: ColumnType, to: ColumnType, exact: boolean): Fi
     return (bytes, start) => (bytes[start] === LOWER_T ? '1' : '0');
   }
   return exact && holdsEvery(to, from) ? undefined : grammarOf(to, from);
+}
+
+/**
+ * A column that could have held the number 7 and holds the text 007 means that text. So its text goes to a numeric
+ * column only where it is the number's own spelling. Undefined where there is nothing to check.
+ */
+export function spellingCheck(source: Column, to: ColumnType): FieldCheck | undefined {
+  if (!isNumeric(to) || !isFreeForm(source.type) || !isClassless(source)) return undefined;
+  const remedy = 'To store the number, CAST the value in a query. To keep the text, copy all the rows to a new target.';
+  return (bytes, start, end) => {
+    const field = bytes.toString('utf8', start, end);
+    const text = source.type.kind === 'any' ? parseAny(field) : field;
+    const plain = typeof text === 'string' ? plainDecimal(text) : undefined;
+    if (typeof text !== 'string' || plain === undefined) return undefined;
+    const stored = to.kind === 'float' ? floatText(Number(text)) : to.kind === 'integer' ? normalDecimal(text) : plain;
+    if (stored === text) return undefined;
+    return { ...wouldChange(text, printType(to), 'it is text, and would become a number, spelled otherwise'), remedy };
+  };
 }
 
 /** Runs `second` on what `first` made of the field. */

@@ -1,6 +1,6 @@
 // When two values are the same. Each is given a normal form, which depends on both columns, and those are compared
 // byte for byte. A value that cannot be read as the type in question keeps its bytes, and so equals only itself.
-import { isBinary, isFreeForm, type Column, type ColumnType } from '../types';
+import { isBinary, isFreeForm, type Column, type ColumnType, type Schema } from '../types';
 import { anyAsText, parseAny } from './any-values';
 import { normalJsonb } from './jsonb';
 import { booleanCheck, nearestSingle, normalDecimal } from './numbers';
@@ -48,6 +48,20 @@ export function strictEqualityOf(a: Column, b: Column): Equality {
   return { ...equality, normalizers: [ours, theirs] };
 }
 
+/**
+ * True if the source's column `field` tells apart values that are one to `target`, as 007 and 7 are to an integer. Only
+ * a database or a primary key vouches that two such keys name two rows.
+ */
+export function keysMayMeet({ columns, primaryKey }: Schema<unknown>, field: number, target: Column): boolean {
+  const source = columns[field];
+  const { name, type, native } = source;
+  if (type.kind === 'any') return target.type.kind !== 'any';
+  if (native && native.dialect === target.native?.dialect && native.type === target.native.type) return false;
+  const keepsSpellings = isFreeForm(type) || (native?.dialect === 'sqlite' && type.kind !== 'integer');
+  const isVouchedFor = native !== undefined || primaryKey?.includes(name) === true;
+  return keepsSpellings && isVouchedFor && normalizerFor(source, target) !== undefined;
+}
+
 function normalizerFor(own: Column, other: Column): Normalizer | undefined {
   if (own.type.kind !== 'any') return typedNormalizer(own, other);
   if (other.type.kind === 'any') return normalAny;
@@ -81,7 +95,7 @@ function normalNumber(text: string): string | undefined {
   return PLAIN_INTEGER.test(text) ? undefined : normalDecimal(text);
 }
 
-function normalBoolean(text: string): string | undefined {
+export function normalBoolean(text: string): string | undefined {
   const verdict = checkText(booleanCheck, normalNumber(text) ?? text);
   return typeof verdict === 'string' ? verdict : undefined;
 }
@@ -126,7 +140,7 @@ function isRoundedFrom(decimal: string, float: number): boolean {
 }
 
 /** A zoned time is moved to UTC, and a date is its own midnight. */
-function normalMoment(text: string): string | undefined {
+export function normalMoment(text: string): string | undefined {
   const moment = NORMAL_TIMESTAMP.test(text) ? undefined : parseMoment(text);
   if (!moment) return undefined;
   const { date, time = { hour: 0, minute: 0, second: 0, fraction: '' }, offset } = moment;

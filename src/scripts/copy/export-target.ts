@@ -7,7 +7,17 @@ import { DataConnector } from '../../operators/data-connector';
 import type { FileConsumerOptions } from '../../operators/file-consumer';
 import { asContent } from '../../schema/content-columns';
 import { indexOfName, namesOf } from '../../schema/names';
-import { MAX_STRING_BYTES, isBinary, isDeferred, isLob, isNumeric, isSized, mostBytes, type Column, type Schema } from '../../schema/types';
+import {
+  MAX_STRING_BYTES,
+  isBinary,
+  isDeferred,
+  isLob,
+  isNumeric,
+  isSized,
+  mostBytes,
+  type Column,
+  type Schema,
+} from '../../schema/types';
 import { isClassless } from '../../schema/values/any-values';
 import { piecewise, type FieldCheck } from '../../schema/values/verdict';
 import { connectorOptions, isDelimited } from './connector-options';
@@ -63,7 +73,9 @@ export function exportTarget(path: string, asked: TransferOptions, findLarge?: F
         fields,
         columns: schema.columns.map((column, at) => ({
           ...column,
-          check: (isTyped ? classCheck(path, incoming.schema.columns[fields[at]], column) : undefined) ?? destination.columns?.[at].check,
+          check:
+            (isTyped ? classCheck(path, incoming.schema.columns[fields[at]], column) : undefined) ??
+            destination.columns?.[at].check,
         })),
         async openWriter(settings): Promise<Writer> {
           const writer = await destination.openWriter(settings);
@@ -164,5 +176,9 @@ async function continuing(
       remedy: 'Write them to another file, or pass --mode replace.',
     });
   }
-  return { schema: { ...schema, columns: order.map((at) => schema.columns[at]) }, isTyped: stored !== undefined, delimiter: layout?.delimiter };
+  return {
+    schema: { ...schema, columns: order.map((at) => schema.columns[at]) },
+    isTyped: stored !== undefined,
+    delimiter: layout?.delimiter,
+  };
 }

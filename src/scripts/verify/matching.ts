@@ -54,7 +54,8 @@ export function matchingLastRows(printer: RowPrinter, temp: TempFiles, keyWidth:
       for (const side of [SOURCE, TARGET] as const) {
         const cursor = cursors[side];
         for (; cursor.batch && cursor.rowsLeft > 0; cursor.row++) {
-          rows.add(side, printer.print(side, cursor.batch, cursor.row), cursor.rowNumber);
+          const spelling = side === SOURCE ? printer.spelling(cursor.batch, cursor.row) : '';
+          rows.add(side, printer.print(side, cursor.batch, cursor.row), spelling, cursor.rowNumber);
         }
       }
     },

@@ -2,6 +2,7 @@
 // column, the key's first: a length and the normal form of a short value, or the length and SHA-256 of a long one.
 import { createHash } from 'node:crypto';
 import { NULL_LENGTH, lobSlot, type Batch } from '../../engine/batch';
+import { valueAt } from '../../engine/field-values';
 import { ByteBuffer } from '../../lobs/byte-buffer';
 import type { Lob } from '../../lobs/lob';
 import { MAX_JSON_BYTES } from '../../schema/types';
@@ -19,6 +20,8 @@ export interface ColumnPair extends Equality {
   /** Its position on each side. */
   readonly positions: readonly [number, number];
   readonly isKey: boolean;
+  /** It is part of the key, and two of the source's values may be one to the target. */
+  readonly keysMayMeet: boolean;
   readonly isBinary: boolean;
 }
 
@@ -67,6 +70,16 @@ export class RowPrinter {
       else this.addLob(batch.lobs[lobSlot(length)], normalize, longest);
     }
     return buffer.bytes.toString('latin1', 0, buffer.length);
+  }
+
+  /** Tells apart keys of the source that have one print, and yet name two rows. */
+  spelling(batch: Batch, row: number): string {
+    this.buffer.length = 0;
+    for (const { positions, keysMayMeet } of this.pairs) {
+      if (!keysMayMeet || batch.field(row, positions[SOURCE]) === null) continue;
+      this.addLob(valueAt(batch, row, positions[SOURCE]), undefined, LONGEST_KEY_KEPT);
+    }
+    return this.buffer.bytes.toString('latin1', 0, this.buffer.length);
   }
 
   /** A quick proof that two rows are equal, with no hashing. False proves nothing. */

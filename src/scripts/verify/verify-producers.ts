@@ -6,7 +6,7 @@ import { isError, requireValid } from '../../engine/validate';
 import { UsageError, type Problem } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { isBinary, type Schema } from '../../schema/types';
-import { strictEqualityOf } from '../../schema/values/equality';
+import { keysMayMeet, strictEqualityOf } from '../../schema/values/equality';
 import { withStoppableContext } from '../stoppable';
 import { findDifferences } from './differences';
 import { matchingEveryRow, matchingLastRows, type Matcher } from './matching';
@@ -139,6 +139,7 @@ function pairColumns(
         ...pair,
         ...strictEqualityOf(a, b),
         isKey: key.includes(pair),
+        keysMayMeet: key.includes(pair) && keysMayMeet(source, pair.positions[SOURCE], b),
         isBinary: isBinary(a.type) || isBinary(b.type),
       };
     }),
