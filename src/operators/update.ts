@@ -186,7 +186,6 @@ function bindKeyed(
   const slots = [...pairs.keys()];
   const isKey = (slot: number): boolean => keyColumns.includes(pairs[slot][1]);
   const [keys, others] = [slots.filter(isKey), slots.filter((slot) => !isKey(slot))];
-  const keyed = { action, table, key: keys, assigned: others.length > 0 ? others : keys };
   const columns = pairs.map(([field, column], slot) => {
     const target = targetFor(column, schema.columns[field]);
     // NULL equals nothing, so a row with one in its key would be added again by every run.
@@ -195,6 +194,9 @@ function bindKeyed(
   if (keys.some((slot) => columns[slot].isReference)) {
     throw noKey('Rows cannot be found by a large object, since each value that is written becomes a new one.');
   }
+  // A key that matches in another spelling takes the source's.
+  const assigned = [...others, ...keys.filter((slot) => action === 'upsert' && columns[slot].hasSpellings)];
+  const keyed = { action, table, key: keys, assigned: assigned.length > 0 ? assigned : keys };
   const groups = [{ statements: statementsFor(keyed, namesOf(columns).map(quoteName), dialect), alternatives: true }];
   return {
     key: keys,

@@ -1,6 +1,6 @@
 import { Update, copy, defineSchema, from, verify } from '../../src';
 import { copied, refused } from '../copy/support';
-import { describeEachDatabase } from '../support/databases';
+import { describeEachDatabase, describeOn, postgres } from '../support/databases';
 import { rowsOf, run } from '../support/jobs';
 import { scratch } from '../support/scratch';
 import { lines, load, sqliteWith } from './support';
@@ -53,6 +53,15 @@ it('keeps every spelling between two columns that are declared alike', async () 
   const target = await sqliteWith(table);
   await copied(source.url, target.url, upsert);
   expect(await lines(target, QUOTED)).toEqual(await lines(source, QUOTED));
+});
+
+describeOn(postgres, (kind) => {
+  it("gives a key that keeps its spelling the source's", async () => {
+    const db = await kind.create();
+    await db.exec('CREATE TABLE t (k numeric PRIMARY KEY, v integer); INSERT INTO t VALUES (1.0, 1)');
+    await load(db, ['k,v', '1.00,2'], upsert);
+    expect(await lines(db, 'SELECT * FROM t')).toEqual(['1.00,2']);
+  });
 });
 
 describeEachDatabase((kind) => {
