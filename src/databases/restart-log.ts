@@ -119,7 +119,8 @@ export class LogTable implements RestartLog {
     throw jobRunning(this.context.jobName, await findRow(), holder);
   }
 
-  private async statesLike(session: Session, stem: string): Promise<[string, string][]> {
+  /** The states under the keys that start with `stem`, as the session sees them. */
+  async statesLike(session: Session, stem: string): Promise<[string, string][]> {
     const sql = 'SELECT job_key, checkpoint_state FROM @ WHERE job_key LIKE ? AND checkpoint_state IS NOT NULL';
     return (await session.query(this.sql(sql), [`${stem}%`])) as [string, string][];
   }

@@ -102,6 +102,10 @@ export interface Incoming {
   readonly isShard?: boolean;
   /** Whether shards of the same load have committed to the target. Ask after finding rows there. */
   readonly isShared?: () => Promise<boolean>;
+  /** Another consumer of the same step may write to the same target. */
+  readonly hasSiblings?: boolean;
+  /** Asks a consumer that adds to older rows for `Destination.rowsBefore`. It may stop counting at this many. */
+  readonly countsUpTo?: number;
 }
 
 export interface Consumer extends Operator {
@@ -122,6 +126,8 @@ export interface Consumer extends Operator {
   holdsAny?(witnesses: readonly string[], context: StepContext): Promise<boolean | undefined>;
   /** Whether an idempotent consumer cannot write its rows again now, since other rows refer to those it would delete. */
   isHeldInPlace?(context: StepContext): Promise<boolean>;
+  /** For a step that is skipped: moves the target's sequences past the `lastIssued` of these columns, as a load would. */
+  advanceCounters?(schema: Schema<unknown>, context: StepContext): Promise<void>;
   open(incoming: Incoming, context: StepContext): Promise<Destination>;
 }
 
@@ -146,6 +152,8 @@ export interface Destination {
   /** What each of those must fit. The incoming columns themselves, if absent. */
   readonly columns?: readonly TargetColumn[];
   readonly wasEmpty?: boolean;
+  /** The rows that the target held already, where `Incoming.countsUpTo` asked and it held some. */
+  readonly rowsBefore?: number;
   /** Destinations with the same value share one transaction, so none can commit before the others ask to. */
   readonly sharedTransaction?: string;
   /** Opening it created the target. */

@@ -5,7 +5,8 @@ import type { Job } from './job';
 import type { RunPolicy } from './restart/claiming';
 import { readsRows } from './restart/effects';
 import { JobMarks } from './restart/marks';
-import { notChecked } from './restart/wording';
+import { removesInputOf } from './restart/surroundings';
+import { heldBack, notChecked } from './restart/wording';
 import { exitCodeFor, sumCounts, type ExitCode, type Progress, type Report } from './report';
 import { checkShard, type Shard } from './shards';
 import { runStep } from './step';
@@ -29,7 +30,7 @@ export interface EngineOptions {
   readonly logTable?: string;
   /** Leaves out the steps before this one, counted from 0. */
   readonly firstStep?: number;
-  /** Goes on with the next step after one has failed. */
+  /** Goes on with the next step after one has failed, leaving out any that could remove what that one was to read. */
   readonly continueAfterFailure?: boolean;
   /** Called a few times a second while rows move, and when a step ends. */
   readonly onProgress?: (progress: Progress) => void;
@@ -109,13 +110,20 @@ class Run {
     const unmarked = trustsMarks ? await this.marks.finishedWithoutMark() : [];
     // What steps that are passed over have done is not known, so the marks after them stand until a step does new work.
     let knowsEarlierWork = unmarked.length === 0 && !options.firstStep;
+    const unfinished: StepState[] = [];
     for (const [index, state] of this.steps.entries()) {
       const context = this.contextFor(state);
       const isLeftOut = index < (options.firstStep ?? 0);
-      if (isLeftOut || unmarked.includes(state)) {
+      const awaited = unfinished.find((earlier) => removesInputOf(state, earlier));
+      if (isLeftOut || awaited || unmarked.includes(state)) {
         // Whatever marks it has still go when the job ends.
         for (const target of state.targets) target.log = target.operator.log?.(context);
         if (isLeftOut) continue;
+        if (awaited) {
+          context.notify(heldBack(awaited.name));
+          unfinished.push(state);
+          continue;
+        }
         state.status = 'finished-earlier';
         state.mayHaveUnreadRows = true;
         if (state.step.kind === 'transfer' || readsRows(state.step)) context.notify(notChecked());
@@ -132,6 +140,7 @@ class Run {
         await runStep(state, this.policy, context);
       } catch (error) {
         this.fail(state, error);
+        unfinished.push(state);
         if (!options.continueAfterFailure || context.signal.aborted) return;
       } finally {
         watch.stop();

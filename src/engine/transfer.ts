@@ -1,9 +1,10 @@
 import { finding } from '../errors';
 import { OpenBranch } from './branch';
-import type { Checkpoint } from './restart/checkpoint';
+import { countersOf, type Checkpoint } from './restart/checkpoint';
+import { removesRows } from './restart/effects';
 import { claimConsumer, type Claimed } from './restart/claim-consumer';
 import { stepsAround, type Attempt, type RunPolicy } from './restart/claiming';
-import { stepsUndoing, upstreamOf } from './restart/surroundings';
+import { mayBecomeOnlyCopy, siblingEffects, stepsUndoing, upstreamOf } from './restart/surroundings';
 import { storedAsBytes } from './conform';
 import {
   allOrNothing,
@@ -24,6 +25,9 @@ import { InvalidJobError, checkMeeting, requireValid } from './validate';
 
 /** Rejected rows that a report lists, in a run and in a dry run. */
 const MOST_LISTED = { run: 10, dryRun: 1000 };
+
+/** The most older rows that an append counts, unless rows could be lost for good. It takes well under a second. */
+const MOST_COUNTED = 1_000_000;
 
 const DISCARDING_WRITER: Writer = {
   write: async () => [],
@@ -162,8 +166,10 @@ export class Transfer {
     const isShard = this.sieve !== undefined;
     // A dry run claims nothing, so it cannot know whether other shards have been at work.
     const isShared = async (): Promise<boolean> => shards?.isShared() ?? isShard;
+    const hasSiblings = siblingEffects(state, target).length > 0;
+    const countsUpTo = owner === undefined ? undefined : this.olderRowsToCount(target);
     const opened = await target.operator.open(
-      { schema, lobFiles: reading.lobFiles, start, isShard, isShared },
+      { schema, lobFiles: reading.lobFiles, start, isShard, isShared, hasSiblings, countsUpTo },
       context,
     );
     const destination = context.dryRun ? { ...opened, openWriter: async () => DISCARDING_WRITER } : opened;
@@ -189,6 +195,11 @@ export class Transfer {
       run: target.run,
       // A shard may never take the whole table for its own.
       startedEmpty: wasEmpty && !this.sieve,
+      ...(opened.rowsBefore !== undefined && {
+        rowsBefore: opened.rowsBefore,
+        hadMoreRows: opened.rowsBefore === countsUpTo || undefined,
+      }),
+      counters: countersOf(schema),
       plans: branches.map((branch) => branch.reading.plan ?? null),
       after: state.after,
       upstream: upstreamOf(stepsUndoing(target.operator, stepsAround(attempt).earlier)),
@@ -218,6 +229,15 @@ export class Transfer {
     });
     attempt.defer(() => delivery.close());
     return delivery;
+  }
+
+  /** A rerun needs the count of a target's older rows, to tell whether the rows of this run are still among them. */
+  private olderRowsToCount(target: TargetState<Consumer>): number | undefined {
+    // The step itself would make the count wrong.
+    if (siblingEffects(this.state, target).some(removesRows)) return undefined;
+    // Schedulers repeat shards, and a shard would warn each time that it cannot tell.
+    const needsAll = this.sieve || mayBecomeOnlyCopy(this.state, target, stepsAround(this.attempt).later);
+    return needsAll ? Infinity : MOST_COUNTED;
   }
 
   private settingsFor({ settings }: Destination, branches: readonly OpenBranch[], logged: boolean): WriteSettings {

@@ -1,36 +1,21 @@
 // What Inserter, Load and Update share. Each adds its rules, and says how incoming columns meet the table.
 import { z } from 'zod';
-import {
-  withSession,
-  type Change,
-  type Database,
-  type Session,
-  type Table,
-  type TableName,
-} from '../databases/contract';
+import { withSession, type Database, type Session, type Table, type TableName } from '../databases/contract';
 import { isExact, tableMatched } from '../databases/find-table';
 import { noSuchTable } from '../databases/problems';
 import { LogTable } from '../databases/restart-log';
-import { quoteRows, quoteTable, tableLabel } from '../databases/sql-text';
+import { quoteTable, tableLabel } from '../databases/sql-text';
 import { findWitness } from '../databases/witness';
-import {
-  allOrNothing,
-  type Consumer,
-  type Destination,
-  type Incoming,
-  type StepContext,
-  type WriteSettings,
-} from '../engine/contracts';
-import { UsageError, invalidOption } from '../errors';
+import { allOrNothing, type Consumer, type Destination, type Incoming, type StepContext } from '../engine/contracts';
+import { invalidOption } from '../errors';
 import { isDeferred, isLob, type Column, type Schema } from '../schema/types';
 import type { Binding } from './bindings';
+import { stillEmptyCheck, tableNotEmpty } from './empty-check';
 import { byteCount, count, databaseOption, maxRejectsOption, type Parts } from './options';
 import { SpentFiles } from './spent-files';
+import { inOrder, settingsFor, withRarerCommits } from './table-settings';
 import { TableWriter, type TableWriterOptions } from './table-writer';
 import { TargetTable, unlessDenied } from './target-table';
-
-/** Reading this many rows takes a small part of the time that a transaction of the default size does. */
-const ROWS_READ_BY_ONE_COMMIT = 50_000;
 
 export const targetOptions = z.strictObject({
   database: databaseOption,
@@ -117,8 +102,7 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
         if (!found) return 0;
         // Updates and deletes say nothing of how many rows there should be, except that upserts leave some.
         if (!onlyInserts) return policy.idempotent && (await target.isEmpty(session, found.name)) ? 0 : undefined;
-        const rows = await unlessDenied(session.query(`SELECT COUNT(*) FROM ${quoteRows(found.name)}`));
-        return rows && Number(rows[0][0]);
+        return target.count(session, found.name);
       }),
     holdsAny: (witnesses, context) =>
       inspect(
@@ -127,9 +111,16 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
       ),
     isHeldInPlace: async (context) =>
       existingRows === 'replace' &&
-      inspect(context, async (session, found) => {
-        const isOwn = ({ name }: TableName): boolean => name === found?.name.name;
-        return (await session.listTables()).some(({ name, parents }) => !isOwn(name) && parents.some(isOwn));
+      inspect(context, async (session, found) => found !== undefined && target.isReferredTo(session, found)),
+    advanceCounters: (schema, context) =>
+      withSession(database.connect(context, 'write'), async (session) => {
+        const found = await target.find(session);
+        if (!found) return;
+        const { change } = await bindTo(session, found, schema, options, policy, context);
+        const sink = await session.openSink(change);
+        await session.begin();
+        await sink.finish?.();
+        await session.commit({ marked: true });
       }),
     async open(incoming, context) {
       const session = await database.connect(context, context.dryRun ? 'inspect' : 'write');
@@ -150,7 +141,7 @@ export function tableConsumer(options: TargetOptions, policy: TablePolicy): Part
 async function openDestination(
   session: Session,
   target: TargetTable,
-  { schema, start, isShared }: Incoming,
+  { schema, start, isShard = false, isShared, hasSiblings, countsUpTo }: Incoming,
   options: TargetOptions,
   policy: TablePolicy,
   context: StepContext,
@@ -173,17 +164,15 @@ async function openDestination(
   if (database.dialect.tellsCaseApart && table.name.name !== policy.table.name) {
     context.notify(tableMatched(policy.table, table.name));
   }
-  const describe = async (name: TableName): Promise<Table> =>
-    required(await session.describeTable(name), name, database);
-  const bound = options.largeObjects ? withLargeObjects(schema, database, ({ type }) => isLob(type)) : schema;
-  const { fields, change } = await policy.bind(bound, table, { context, describe });
+  const { fields, change } = await bindTo(session, table, schema, options, policy, context);
 
   if (start === 'redo' || existingRows === 'replace') target.requireEmptiable(table);
   const wasEmpty = await target.isEmpty(session, table.name);
   if (existingRows === 'refuse' && start === 'fresh' && wasEmpty === false && !(await isShared?.())) {
-    const message = `${quoteTable(table.name)} has rows already.`;
-    throw new UsageError({ code: 'TABLE_NOT_EMPTY', message, remedy: policy.remedyIfFilled ?? 'Empty it first.' });
+    throw tableNotEmpty(table.name, policy.remedyIfFilled);
   }
+  const addsToOthers = start === 'fresh' && wasEmpty === false && policy.onlyInserts && existingRows !== 'replace';
+  const rowsBefore = addsToOthers && countsUpTo ? await target.count(session, table.name, countsUpTo) : undefined;
   const log = new LogTable(database, context, policy.table.schema);
   const empty: TableWriterOptions['first'] = (own, sink) => target.empty(own, sink, table, wasEmpty !== undefined);
   if (start === 'redo') {
@@ -198,12 +187,17 @@ async function openDestination(
   const rowsRead = change.kind === 'statements' ? (table.rowsReadByCommit ?? 0) : 0;
   const settings = settingsFor(options, withRarerCommits(database, rowsRead), inOrder(change, options));
   const spent = policy.deleteLobDataFiles ? new SpentFiles(context.temp) : undefined;
+  const mustStayEmpty = existingRows === 'refuse' && (wasEmpty || start === 'redo') && !hasSiblings;
+  const checkCommit = mustStayEmpty
+    ? stillEmptyCheck({ dialect: database.dialect, table: table.name, log, isShard, remedy: policy.remedyIfFilled })
+    : undefined;
   const unused = [session];
   return {
     settings: existingRows === 'replace' || marksAfterCommit ? allOrNothing(settings) : settings,
     fields,
     columns: change.columns,
     wasEmpty: start === 'redo' || wasEmpty,
+    rowsBefore,
     sharedTransaction: database.mostWriters === 1 ? database.label : undefined,
     created: target.isNew,
     keepsNoBytes: true,
@@ -217,6 +211,7 @@ async function openDestination(
         marksAfterCommit,
         ignored: policy.ignored ?? [],
         onWritten: spent && ((batch, refusals) => spent.add(batch, refusals)),
+        checkCommit,
         onCommit: () => target.keep(),
       }),
     async close(finished) {
@@ -224,6 +219,20 @@ async function openDestination(
       if (finished) await spent?.delete();
     },
   };
+}
+
+async function bindTo(
+  session: Session,
+  table: Table,
+  schema: Schema<unknown>,
+  { largeObjects }: TargetOptions,
+  { database, bind }: TablePolicy,
+  context: StepContext,
+): Promise<Binding> {
+  const describe = async (name: TableName): Promise<Table> =>
+    required(await session.describeTable(name), name, database);
+  const bound = largeObjects ? withLargeObjects(schema, database, ({ type }) => isLob(type)) : schema;
+  return bind(bound, table, { context, describe });
 }
 
 function required(table: Table | undefined, name: TableName, { label }: Database): Table {
@@ -249,38 +258,4 @@ function withLargeObjects(
 ): Schema<unknown> {
   const columns = schema.columns.map((column) => (isChosen(column) && dialect.largeObjects?.choose(column)) || column);
   return { ...schema, columns };
-}
-
-/** True where rows must reach the table in source order, which takes a single instance. */
-function inOrder(change: Change, { instances }: TargetOptions): boolean {
-  if (change.kind === 'statements') return true;
-  const { table, columns } = change;
-  const numbersRows = table.columns.some(
-    ({ name, counts }) => counts && !columns.some((column) => column.name === name),
-  );
-  return table.orderMatters || (numbersRows && instances === undefined);
-}
-
-/** Keeps what the commits read in proportion to what is written, however large the table is. */
-function withRarerCommits(database: Database, rowsRead: number): Database {
-  const { commitRows, commitBytes } = database.defaults;
-  const times = Math.max(1, Math.floor(rowsRead / ROWS_READ_BY_ONE_COMMIT));
-  return {
-    ...database,
-    defaults: { ...database.defaults, commitRows: times * commitRows, commitBytes: times * commitBytes },
-  };
-}
-
-function settingsFor(options: TargetOptions, { defaults, mostWriters }: Database, alone: boolean): WriteSettings {
-  const commitIsGiven = options.commitRows !== undefined || options.commitBytes !== undefined;
-  const commitRows =
-    options.commitRows ?? (commitIsGiven ? Infinity : Math.max(defaults.commitRows, options.batchRows ?? 0));
-  const commitBytes = options.commitBytes ?? (commitIsGiven ? Infinity : defaults.commitBytes);
-  return {
-    instances: alone ? 1 : Math.min(options.instances ?? defaults.instances, mostWriters),
-    batchRows: Math.min(options.batchRows ?? defaults.batchRows, commitRows),
-    batchBytes: options.batchBytes ?? Math.min(defaults.batchBytes, commitBytes),
-    commitRows,
-    commitBytes,
-  };
 }

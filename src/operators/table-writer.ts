@@ -3,6 +3,7 @@ import type { LogTable } from '../databases/restart-log';
 import { witnessOf } from '../databases/witness';
 import type { Batch } from '../engine/batch';
 import type { Mark, Refusal, Writer } from '../engine/contracts';
+import type { CommitCheck } from './empty-check';
 
 export interface TableWriterOptions {
   readonly change: Change;
@@ -14,6 +15,7 @@ export interface TableWriterOptions {
   readonly marksAfterCommit: boolean;
   /** The codes of the refusals that are passed over, and not rejected. */
   readonly ignored: readonly string[];
+  readonly checkCommit?: CommitCheck;
   readonly onCommit?: () => void;
   readonly onWritten?: (batch: Batch, refusals: readonly Refusal[]) => void;
 }
@@ -21,6 +23,8 @@ export interface TableWriterOptions {
 /** One instance of a database consumer: a session, its transactions, and the marks that go into them. */
 export class TableWriter implements Writer {
   private inTransaction = false;
+  /** The rows written in the open transaction. */
+  private written = 0;
   private first: TableWriterOptions['first'];
   private witnessed: string | undefined;
 
@@ -46,6 +50,7 @@ export class TableWriter implements Writer {
     const { change, ignored, onWritten } = this.options;
     await this.begin();
     const refusals = await this.sink.write(batch, ignored.length > 0 ? Infinity : tolerated);
+    this.written += batch.rowCount - refusals.length;
     onWritten?.(batch, refusals);
     const row = refusals.reduce((first, refusal) => (refusal.row === first ? first + 1 : first), 0);
     if (row < batch.rowCount) this.witnessed ??= witnessOf(change, batch, row);
@@ -57,12 +62,14 @@ export class TableWriter implements Writer {
   }
 
   async commit({ last, mark }: { last: boolean; mark?: Mark }): Promise<void> {
-    const { log, marksAfterCommit, onCommit } = this.options;
+    const { log, marksAfterCommit, checkCommit, onCommit } = this.options;
     await this.begin();
+    await checkCommit?.(this.session, this.written, mark);
     if (last) await this.sink.finish?.();
     await this.sink.beforeCommit?.();
     if (mark && !marksAfterCommit) await log.save(this.session, mark);
     this.inTransaction = false;
+    this.written = 0;
     this.witnessed = undefined;
     await this.session.commit({ marked: mark !== undefined && !marksAfterCommit });
     onCommit?.();

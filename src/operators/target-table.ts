@@ -10,6 +10,7 @@ import {
 } from '../databases/contract';
 import { findTable } from '../databases/find-table';
 import { rowsHidden } from '../databases/problems';
+import { countRows } from '../databases/row-counts';
 import { quoteRows, quoteTable } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { LobportError, UsageError } from '../errors';
@@ -85,6 +86,20 @@ export class TargetTable {
   async isEmpty(session: Session, name: TableName): Promise<boolean | undefined> {
     const rows = await unlessDenied(session.query(this.database.dialect.anyRow(name)));
     return rows && rows.length === 0;
+  }
+
+  /** Undefined if the user may not read it. The count may stop at `most`. */
+  count(session: Session, name: TableName, most?: number): Promise<number | undefined> {
+    return unlessDenied(countRows(session, this.database.dialect, name, most));
+  }
+
+  /** Whether another table that has a foreign key to this one may have rows. */
+  async isReferredTo(session: Session, { name: own }: Table): Promise<boolean> {
+    const isOwn = ({ name }: TableName): boolean => name === own.name;
+    for (const { name, parents } of await session.listTables()) {
+      if (!isOwn(name) && parents.some(isOwn) && !(await this.isEmpty(session, name))) return true;
+    }
+    return false;
   }
 
   /** Throws if deleting the table's rows would remove more than those, or fewer. */

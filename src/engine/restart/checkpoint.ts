@@ -1,4 +1,5 @@
 import { LobportError } from '../../errors';
+import type { Schema } from '../../schema/types';
 import type { Digest } from './digest';
 import { NO_COUNTS, type Counts } from '../report';
 
@@ -37,6 +38,12 @@ export interface Checkpoint {
   readonly logic: string;
   readonly counts: Counts;
   readonly startedEmpty: boolean;
+  /** The rows that the target held when the load began. Without it, older rows can hide the loss of the load's own. */
+  readonly rowsBefore?: number;
+  /** The target was too large to count, so `rowsBefore` is only the least that it held. */
+  readonly hadMoreRows?: boolean;
+  /** Where the source's sequences stood, as `countersOf` gives it. */
+  readonly counters?: string;
   /** Rows of the first commit and of the latest, by which to tell that they are still in the target. */
   readonly witnesses: readonly string[];
   readonly rejects?: string;
@@ -61,6 +68,11 @@ export const BEGINNING: Checkpoint = {
   startedEmpty: false,
   witnesses: [],
 };
+
+/** The last numbers that the sequences of a source have given out. Undefined if it has none. */
+export function countersOf({ columns }: Schema<unknown>): string | undefined {
+  return columns.flatMap(({ lastIssued }) => lastIssued ?? []).join() || undefined;
+}
 
 export function printCheckpoint(checkpoint: Checkpoint): string {
   return JSON.stringify({ format: FORMAT, ...checkpoint });

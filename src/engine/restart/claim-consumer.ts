@@ -1,16 +1,17 @@
 // Takes a consumer for this run, gathers the facts about its mark, and acts on the decision.
 import { randomUUID } from 'node:crypto';
+import type { Schema } from '../../schema/types';
 import type { Consumer, Incoming, RejectFile } from '../contracts';
 import type { TransferStep } from '../job';
 import { NO_COUNTS } from '../report';
 import { cannotShard } from '../shards';
 import type { TargetState } from '../step-state';
 import { InvalidJobError } from '../validate';
-import { BEGINNING, type Checkpoint } from './checkpoint';
+import { BEGINNING, countersOf, type Checkpoint } from './checkpoint';
 import { stepsAround, takeKey, type Attempt } from './claiming';
 import { decide, type Decision, type LoadFacts, type SourceCondition } from './decide';
 import { effectsOf, removesRows } from './effects';
-import { hasDigests, hasSameStamps, inspectTarget, readSource, stampsTellAll } from './evidence';
+import { hasDigests, hasSameStamps, inspectTarget, readSource, stampsTellAll, type SourceQuestion } from './evidence';
 import { ShardMarks } from './shard-marks';
 import {
   UNTOUCHED,
@@ -23,7 +24,7 @@ import {
   surroundingsOf,
   type Surroundings,
 } from './surroundings';
-import { findingFor, refusal, type Subject } from './wording';
+import { doubtAbout, findingFor, refusal, type Subject } from './wording';
 
 /** One consumer of a step. */
 export interface Load extends Pick<LoadFacts, 'missesRejects'> {
@@ -55,6 +56,8 @@ interface Inquiry {
   readonly facts: LoadFacts;
   readonly subject: Subject;
   readonly comparesOutput: boolean;
+  /** That of the step's rows, if the source was opened. */
+  readonly schema?: Schema<unknown>;
 }
 
 export async function claimConsumer(load: Load, attempt: Attempt): Promise<Claimed> {
@@ -69,12 +72,14 @@ export async function claimConsumer(load: Load, attempt: Attempt): Promise<Claim
   const shards = taken && new ShardMarks({ ...taken, key, shard: policy.shard, consumer, context });
   const saved = await shards?.admit(state.startOver);
 
-  const { facts, subject, comparesOutput } = await inquire(load, { saved, shards }, attempt);
+  const { facts, subject, comparesOutput, schema } = await inquire(load, { saved, shards }, attempt);
   const decision = decide(facts);
   if (decision.action === 'refuse') throw refusal(decision.why, subject);
   const found = findingFor(decision, subject);
   // A retry goes on from this run's own commits, which is not worth a word.
   if (found && (!target.earlier || decision.action === 'redo')) context.notify(found);
+  const doubt = target.earlier ? undefined : doubtAbout(decision, facts, subject);
+  if (doubt) context.notify(doubt);
 
   const claimed = { target, owner: taken?.owner, shards };
   if (decision.action === 'redo') return { ...claimed, ...beginAgain(load, saved, decision, facts, attempt) };
@@ -86,6 +91,10 @@ export async function claimConsumer(load: Load, attempt: Attempt): Promise<Claim
     return { ...claimed, start: 'resume', checkpoint, comparesOutput };
   }
   state.mayHaveUnreadRows ||= decision.why !== 'unchanged' && facts.source !== 'same' && facts.source !== 'empty';
+  // A source whose rows are the same may have given out numbers since, to rows that were deleted again.
+  if (schema && countersOf(schema) !== checkpoint.counters && decision.why !== 'target-used') {
+    await consumer.advanceCounters?.(schema, context);
+  }
   const rejects = rejectsOf(target, checkpoint, attempt);
   rejects?.close(true);
   target.rejectsPath = rejects?.location;
@@ -135,15 +144,21 @@ async function inquire(load: Load, found: Found, attempt: Attempt): Promise<Inqu
   // A callback's text does not show what it calls, so only this run's own marks are taken on trust.
   const comparesOutput = saved?.logic !== load.logic || !(isOwn || sidesChanged);
 
+  // A retry within a run does not mind that someone is removing older rows meanwhile.
+  const rowsBefore = isOwn ? undefined : saved?.rowsBefore;
   const { condition, present } =
-    saved && mark !== 'own' ? await inspectTarget(consumer, saved, context) : { condition: 'plausible' as const };
+    saved && mark !== 'own'
+      ? await inspectTarget(consumer, { ...saved, rowsBefore }, context)
+      : { condition: 'plausible' as const };
   const { read, written } = saved?.counts ?? NO_COUNTS;
   const change = saved && target.disproved?.load === saved.load ? target.disproved.change : undefined;
   const needsSource = mark === 'finished' && !(state.startOver && around.jobChangedSource === 'no');
+  let schema: Schema<unknown> | undefined;
+  const onSchema: SourceQuestion['onSchema'] = (current) => void (schema = current);
   const source = change
     ? 'changed'
     : needsSource
-      ? await judgeSource(load, found, { ...around, comparesOutput }, attempt)
+      ? await judgeSource(load, found, { ...around, comparesOutput, onSchema }, attempt)
       : 'unknown';
   const idempotent = consumer.idempotent === true;
   const asksConsumer = idempotent && source === 'same';
@@ -155,6 +170,8 @@ async function inquire(load: Load, found: Found, attempt: Attempt): Promise<Inqu
     jobFinished,
     endangersEarlierSource: endangers(effectsOf(consumer), earlier),
     wroteRows: written > 0,
+    isRetry: isOwn,
+    hidesEdits: consumer.countRows !== undefined,
     idempotent,
     heldInPlace: sidesChanged || !!policy.shard || (asksConsumer && !!(await consumer.isHeldInPlace?.(context))),
     source,
@@ -169,22 +186,30 @@ async function inquire(load: Load, found: Found, attempt: Attempt): Promise<Inqu
     target: consumer.label,
     source: step.branches.map(({ producer }) => producer.label).join(' and '),
     isExclusive: facts.holdsOnlyItsRows,
+    startedEmpty: saved?.startedEmpty,
+    hadMoreRows: saved?.hadMoreRows,
+    isFinished: saved?.done,
     nextStep: later[0]?.name,
-    ...{ read, written, present, idempotent, change, jobFinished },
+    ...{ rowsBefore, read, written, present, idempotent, change, jobFinished },
   };
-  return { facts, subject, comparesOutput };
+  return { facts, subject, comparesOutput, schema };
 }
 
 /** How the source stands to a finished mark. It is read only where its stamps cannot tell. */
 async function judgeSource(
   { step, logic }: Load,
   { saved = BEGINNING, shards }: Found,
-  { lobFilesDeleted, jobChangedSource, comparesOutput }: Surroundings & { comparesOutput: boolean },
+  {
+    lobFilesDeleted,
+    jobChangedSource,
+    comparesOutput,
+    onSchema,
+  }: Surroundings & Omit<SourceQuestion, 'mayBeUnreadable'>,
   { policy, context }: Attempt,
 ): Promise<SourceCondition> {
   const stampsSuffice = stampsTellAll(step, saved) || (lobFilesDeleted && logic === saved.logic);
   if (stampsSuffice && hasSameStamps(step, saved) && (await shards?.allAgreeWith(saved))) return 'same';
   // A shard has to read to the end in any case, to learn whether the other shards' parts have changed.
   if (policy.shard || !hasDigests(saved)) return 'unknown';
-  return readSource(step, saved, { comparesOutput, mayBeUnreadable: jobChangedSource !== 'no' }, context);
+  return readSource(step, saved, { comparesOutput, onSchema, mayBeUnreadable: jobChangedSource !== 'no' }, context);
 }

@@ -32,6 +32,10 @@ export interface LoadFacts extends CommonFacts {
   /** `own` is a finished mark that this very run stored. `no-log` is a consumer that cannot keep one. */
   readonly mark: 'no-log' | 'none' | 'partial' | 'finished' | 'own';
   readonly wroteRows: boolean;
+  /** The mark is this run's own, stored before it had to reconnect. */
+  readonly isRetry: boolean;
+  /** The mark would not show that a value in the target was edited. That of a file does. */
+  readonly hidesEdits: boolean;
   /** Writing the same rows twice leaves the same result, as with an upsert or a `replace`. */
   readonly idempotent: boolean;
   /** Writing again would fail or give other rows, as when another table now refers to the target's rows. */
@@ -142,7 +146,7 @@ function startingOver(facts: LoadFacts): Decision {
 function unfinished(facts: LoadFacts): Decision {
   if (facts.target === 'empty') return redo('emptied');
   const obstacle = faultOfTarget(facts) ?? (facts.source === 'changed' ? 'source-changed' : undefined);
-  if (!obstacle) return RESUME;
+  if (!obstacle) return mayKeepEdits(facts) && !facts.heldInPlace ? redo('outdated') : RESUME;
   return facts.idempotent ? redo('outdated') : refuse(obstacle);
 }
 
@@ -195,6 +199,11 @@ function rewriting(facts: LoadFacts): Decision {
     facts.endangersEarlierSource ||
     facts.missesRejects;
   return mustStay ? skip('unchanged') : redo('same-rows');
+}
+
+/** Whether leaving the committed rows as they are could keep edits that writing them again would undo. */
+export function mayKeepEdits({ idempotent, wroteRows, hidesEdits, isRetry }: LoadFacts): boolean {
+  return idempotent && wroteRows && hidesEdits && !isRetry;
 }
 
 function faultOfTarget({ target, mayBeUndone, wroteRows }: LoadFacts): RefusalReason | undefined {

@@ -1,6 +1,6 @@
 // Looks at a step's source and target, to see how they stand to a mark.
 import { LobportError } from '../../errors';
-import { isDeferred } from '../../schema/types';
+import { isDeferred, type Schema } from '../../schema/types';
 import { OpenBranch } from '../branch';
 import type { Consumer, StepContext } from '../contracts';
 import type { TransferStep } from '../job';
@@ -19,16 +19,15 @@ export interface TargetEvidence {
 
 export async function inspectTarget(
   consumer: Consumer,
-  saved: Checkpoint,
+  { counts: { written }, rowsBefore = 0, witnesses }: Checkpoint,
   context: StepContext,
 ): Promise<TargetEvidence> {
-  const { written } = saved.counts;
   // A file has no rows to count. Its log gives out a mark only while the file still matches it.
   if (written === 0 || !consumer.countRows) return { condition: 'intact' };
   const present = await consumer.countRows(context);
   if (present === undefined) return { condition: 'plausible' };
-  if (present < written) return { condition: present === 0 ? 'empty' : 'altered', present };
-  const isFound = await consumer.holdsAny?.(saved.witnesses, context);
+  if (present < rowsBefore + written) return { condition: present === 0 ? 'empty' : 'altered', present };
+  const isFound = await consumer.holdsAny?.(witnesses, context);
   return { condition: isFound === undefined ? 'plausible' : isFound ? 'intact' : 'altered', present };
 }
 
@@ -60,13 +59,15 @@ export interface SourceQuestion {
   readonly comparesOutput: boolean;
   /** The job may have altered the source so that it cannot be read as before, and that is then no error. */
   readonly mayBeUnreadable: boolean;
+  /** Is given the schema of the step's rows as it is now. */
+  readonly onSchema: (schema: Schema<unknown>) => void;
 }
 
 /** Reads the sources of a finished step, as far as is needed to tell how they have changed. It writes nothing. */
 export async function readSource(
   step: TransferStep,
   saved: Checkpoint,
-  { comparesOutput, mayBeUnreadable }: SourceQuestion,
+  { comparesOutput, mayBeUnreadable, onSchema }: SourceQuestion,
   outer: StepContext,
 ): Promise<SourceCondition> {
   const context = { ...outer, dryRun: true, notify: () => undefined };
@@ -75,6 +76,7 @@ export async function readSource(
     let opened: OpenBranch | undefined;
     try {
       opened = await OpenBranch.open(branch, context, saved.plans[number] ?? undefined);
+      if (number === 0) onSchema(opened.schema);
       const options = { committed: saved.positions, comparesOutput, signal: context.signal };
       found.push(opened.reading.repeatable === 'never' ? 'unknown' : await compare(opened, number, options));
     } catch (error) {

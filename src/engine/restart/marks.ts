@@ -100,10 +100,14 @@ export class JobMarks {
     return works;
   }
 
-  /** Removes the marks of every target that has a log, the last step's last. */
+  /**
+   * Removes the marks of every target that has a log, the last step's last. A load that failed keeps its mark, or the
+   * next run would repeat the rows that it has committed.
+   */
   async remove(): Promise<void> {
     const places = new Map<string, { log: RestartLog; keys: string[] }>();
     for (const state of this.steps) {
+      if (state.status === 'failed' && state.step.kind === 'transfer') continue;
       for (const target of state.targets) {
         // The step's own log is bound to a signal that may have fired.
         const log = target.log && target.operator.log?.(this.contextFor(state, new AbortController().signal));

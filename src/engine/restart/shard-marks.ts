@@ -7,8 +7,12 @@ import { printShard, type Shard } from '../shards';
 /** The keys of a load's shards start with this much of the key that it has as a whole. */
 const STEM_LENGTH = 23;
 
+export function stemOfKey(key: string): string {
+  return key.slice(0, STEM_LENGTH);
+}
+
 export function shardKey(key: string, { index, count }: Shard): string {
-  return `${key.slice(0, STEM_LENGTH)}-${String(index).padStart(4, '0')}${String(count).padStart(4, '0')}`;
+  return `${stemOfKey(key)}-${String(index).padStart(4, '0')}${String(count).padStart(4, '0')}`;
 }
 
 interface StoredMark {
@@ -54,9 +58,11 @@ export class ShardMarks {
     const standing = before.filter(
       ({ checkpoint }) => isCurrent(checkpoint, own) && marks.some((mark) => mark.checkpoint.load === checkpoint.load),
     );
-    if (!startOver && present !== undefined && present < writtenBy(standing)) {
-      const written = writtenBy(standing);
-      throw refusal('target-changed', { target: consumer.label, read: written, written, present });
+    const written = writtenBy(standing);
+    // A shard that began late has counted the rows of other shards too, so only the least count is free of them.
+    const rowsBefore = Math.min(...standing.map(({ checkpoint }) => checkpoint.rowsBefore ?? 0));
+    if (!startOver && present !== undefined && written > 0 && present < rowsBefore + written) {
+      throw refusal('target-changed', { target: consumer.label, read: written, written, present, rowsBefore });
     }
     return own;
   }
@@ -83,7 +89,7 @@ export class ShardMarks {
     throw new LobportError({
       code: 'SHARDS_DISAGREE',
       message: `This shard's rows are loaded, but the source has changed in the part of ${behind.join(', ')}, which finished earlier.`,
-      remedy: 'Run those shards again. If one refuses, empty the table and run every shard again.',
+      remedy: 'Run those shards again. If one refuses, follow its advice.',
     });
   }
 
@@ -94,7 +100,7 @@ export class ShardMarks {
 
   private async read(): Promise<StoredMark[]> {
     const { claim, key: own } = this.options;
-    const stored = (await claim.statesLike?.(own.slice(0, STEM_LENGTH))) ?? [];
+    const stored = (await claim.statesLike?.(stemOfKey(own))) ?? [];
     return stored.map(([key, state]) => {
       const [, index, count] = /-(\d{4})(\d{4})$/.exec(key) ?? [];
       const shard = count ? { index: Number(index), count: Number(count) } : undefined;
@@ -117,6 +123,6 @@ function splitDifferently(other: Shard | undefined): UsageError {
   return new UsageError({
     code: 'SHARDS_OVERLAP',
     message: `Earlier runs have loaded this source into this target ${how}, so this run would repeat their rows.`,
-    remedy: `Go on ${how}, or empty the table, or pass --start-over to load beside what is there.`,
+    remedy: `Go on ${how}, or pass --start-over to load beside what is there.`,
   });
 }

@@ -77,6 +77,30 @@ export function effectsOn(location: Location | undefined, steps: readonly StepSt
   return effectsIn(steps).filter((effect) => mayWrite(effect, location));
 }
 
+/** What the other consumers of a step may do to the target of one of them. */
+export function siblingEffects(state: StepState, target: TargetState): Effect[] {
+  return effectsBeside(state, target).filter((effect) => mayWrite(effect, target.operator.location));
+}
+
+/** Whether the job may go on to remove from the source what a consumer has copied. */
+export function mayBecomeOnlyCopy(state: StepState, target: TargetState, later: readonly StepState[]): boolean {
+  const removals = [...effectsBeside(state, target), ...effectsIn(later)].filter(removesRows);
+  return (
+    state.targets.some(({ operator }) => deletesLobFiles(operator)) ||
+    producersOf(state.step).some(({ location }) => removals.some((effect) => reach(effect, location) !== 'no'))
+  );
+}
+
+/** Whether a step can remove rows that another, which has not finished, was to read. */
+export function removesInputOf(state: StepState, unfinished: StepState): boolean {
+  // A statement such as INSERT ... SELECT may read any table of its database.
+  const readBySql = effectsIn([unfinished]).flatMap(({ readsRows, location }) =>
+    readsRows && location?.tables ? [{ store: location.store }] : [],
+  );
+  const inputs = [...producersOf(unfinished.step).map(({ location }) => location), ...readBySql];
+  return inputs.some((location) => effectsOn(location, [state]).some(removesRows));
+}
+
 /** Whether one of these steps is known to write to a source of `state`. */
 export function writesSourceOf(state: StepState, steps: readonly StepState[]): boolean {
   const effects = effectsIn(steps);
@@ -133,6 +157,10 @@ function mayWrite(effect: Effect, location: Location | undefined): boolean {
 
 function effectsIn(steps: readonly StepState[]): Effect[] {
   return steps.flatMap(({ targets }) => targets.flatMap(({ operator }) => effectsOf(operator)));
+}
+
+function effectsBeside({ targets }: StepState, own: TargetState): Effect[] {
+  return targets.flatMap((target) => (target === own ? [] : effectsOf(target.operator)));
 }
 
 function pastEffectsOf(work: StoredWork): PastEffect[] {

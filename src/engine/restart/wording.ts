@@ -1,6 +1,6 @@
 // What a run tells its user about a restart decision.
 import { LobportError, finding, grouped, note, type Finding, type Problem } from '../../errors';
-import type { Decision, RefusalReason } from './decide';
+import { mayKeepEdits, type Decision, type LoadFacts, type RefusalReason } from './decide';
 
 /** What a decision was about. */
 export interface Subject {
@@ -11,6 +11,12 @@ export interface Subject {
   readonly written: number;
   /** The rows now in the target, if they were counted. */
   readonly present?: number;
+  /** These three are as in the checkpoint. */
+  readonly rowsBefore?: number;
+  readonly hadMoreRows?: boolean;
+  readonly startedEmpty?: boolean;
+  /** The earlier run finished the step. */
+  readonly isFinished?: boolean;
   /** The target holds no rows but those of this load. */
   readonly isExclusive?: boolean;
   readonly idempotent?: boolean;
@@ -21,6 +27,8 @@ export interface Subject {
 }
 
 const START_OVER = 'To begin from the first row, pass --start-over.';
+const LOAD_BESIDE =
+  'pass --start-over, which keeps the loaded rows. Then remove any duplicates, or let a key refuse them with --max-rejects';
 
 /** What to tell of a decision that lets the run go on. */
 export function findingFor(decision: Decision, subject: Subject): Finding | undefined {
@@ -51,12 +59,41 @@ export function findingFor(decision: Decision, subject: Subject): Finding | unde
   return finding('warning', { code: 'ROWS_MAY_REPEAT', message, remedy: 'Check the target for duplicates.' });
 }
 
+/** A warning where a decision relies on committed rows that cannot be shown to be in the target as they were written. */
+export function doubtAbout(decision: Decision, facts: LoadFacts, subject: Subject): Finding | undefined {
+  if (decision.action !== 'resume' && decision.action !== 'skip') return undefined;
+  const why = decision.action === 'skip' ? decision.why : undefined;
+  if (why === 'target-used' || why === 'unchecked' || facts.isRetry) return undefined;
+  const ifTouched = `If nothing else has changed ${subject.target} since that run, it is right. Otherwise`;
+  if (subject.hadMoreRows && facts.wroteRows) {
+    return finding('warning', {
+      code: 'NOT_CHECKED',
+      message: `${loaded(subject)}, which was too large to count beforehand. Whether all of them are still there cannot be told.`,
+      remedy: `${ifTouched} look for them, and load those that are missing.`,
+    });
+  }
+  if (why === 'source-used' || facts.laterChange === 'emptied' || !mayKeepEdits(facts)) return undefined;
+  return finding('warning', {
+    code: 'NOT_CHECKED',
+    message: `${loaded(subject)}. They cannot safely be written again now, and whether they have been edited since cannot be told.`,
+    remedy: `${ifTouched} compare it with its source, as \`lobport verify\` does. A copy of that table with --mode upsert puts the source's values back, even while other tables refer to it.`,
+  });
+}
+
 export function notChecked(): Finding {
   return finding('warning', {
     code: 'NOT_CHECKED',
     message:
       'An earlier run finished this job, but left its marks. This step was not run again, and whether its input has changed since cannot be told.',
     remedy: 'If this was meant as a new run, run the job once more: a run that ends removes the marks.',
+  });
+}
+
+export function heldBack(unfinishedStep: string): Finding {
+  return finding('warning', {
+    code: 'STEP_HELD_BACK',
+    message: `This step was not run, since it could remove rows that ${unfinishedStep} was to read, and that step has not finished.`,
+    remedy: 'Mend the step that failed, and run the job again.',
   });
 }
 
@@ -85,7 +122,7 @@ const REFUSALS: Record<RefusalReason, (subject: Subject) => Problem> = {
   'target-changed': (subject) => ({
     code: 'TARGET_CHANGED',
     message: `${loaded(subject)}, which now holds ${holdings(subject)}.`,
-    remedy: 'Empty the table and run again, or pass --start-over to load from the first row beside what is there.',
+    remedy: restore(subject),
   }),
   'target-unclear': (subject) => ({
     code: 'TARGET_CHANGED',
@@ -124,8 +161,21 @@ function loaded({ written, target }: Pick<Subject, 'target' | 'written'>): strin
   return `An earlier run of this job loaded ${grouped(written)} rows into ${target}`;
 }
 
-function holdings({ present = 0, written }: Subject): string {
+function holdings({ present = 0, written, rowsBefore = 0 }: Subject): string {
+  if (rowsBefore > 0 && present < rowsBefore + written) {
+    return `only ${grouped(present)}, though it held ${grouped(rowsBefore)} before that`;
+  }
   return present < written ? `only ${grouped(present)}` : 'other rows in their place';
+}
+
+/** Emptying the table is offered only where every row in it can be taken for one of this load's. */
+function restore(subject: Subject): string {
+  const { target, startedEmpty, isFinished, rowsBefore, present = 0, written } = subject;
+  if (startedEmpty && present < written) {
+    return `${target} was empty when the load began. If nothing else has written to it, empty it and run again. Otherwise ${LOAD_BESIDE}.`;
+  }
+  const ifOthersWent = rowsBefore && isFinished ? goOn('If only older rows were removed', subject) : '';
+  return `${ifOthersWent}Put the missing rows back and run again, or ${LOAD_BESIDE}.`;
 }
 
 function goOn(condition: string, { nextStep }: Subject): string {
@@ -141,11 +191,11 @@ function reload({ target, isExclusive, idempotent }: Subject): string {
   if (idempotent) return 'pass --start-over to run every step from its beginning';
   return isExclusive
     ? `empty ${target}, after any table that refers to it, and run again. Where no foreign key is in the way, --start-over does the same for every step`
-    : `take those rows out of ${target} and pass --start-over to load from the first row`;
+    : LOAD_BESIDE;
 }
 
 function reloadUsed({ target, idempotent }: Subject): string {
   return idempotent
     ? `pass --start-over, but first save ${target} if it holds the only copy of some rows`
-    : 'pass --start-over, which keeps the loaded rows. Then remove any duplicates, or let a key refuse them with --max-rejects';
+    : LOAD_BESIDE;
 }
