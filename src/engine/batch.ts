@@ -25,6 +25,8 @@ export interface Fault {
 export interface BadRow extends Fault {
   readonly batch: Batch;
   readonly row: number;
+  /** The columns to save it under, where those of its batch only held text for a later stage to respell. */
+  readonly savedAs?: Schema<unknown>;
 }
 
 export type BatchParts = Pick<

@@ -1,6 +1,6 @@
 import { LobportError } from '../errors';
 import type { Schema } from '../schema/types';
-import { problemOf, type Batch } from './batch';
+import { problemOf, type BadRow, type Batch } from './batch';
 import { Conformer } from './conform';
 import type { Branch, Outcome, Reading, Stage, StepContext } from './contracts';
 import { requireValid } from './validate';
@@ -74,9 +74,17 @@ export class OpenBranch {
     await this.reading.close();
   }
 
+  /** Rejected rows, in the spelling that they would have had from the stages that they did not get through. */
+  private restated(bad: readonly BadRow[], firstStage: number): BadRow[] {
+    const missed = this.stages.slice(firstStage);
+    return bad.map((row) => missed.reduce((restated, stage) => stage.restate?.(restated) ?? restated, row));
+  }
+
   private async *descend(outcome: Outcome, depth: number): AsyncGenerator<Outcome> {
     const { batch, bad } = this.conformers[depth].conform(outcome.batch);
-    const checked = { ...outcome, batch, bad: [...(outcome.bad ?? []), ...bad] };
+    // The outcome's own bad rows are as the stage before this depth was given them.
+    const rejected = [...this.restated(outcome.bad ?? [], depth - 1), ...this.restated(bad, depth)];
+    const checked = { ...outcome, batch, bad: rejected };
     if (depth === this.stages.length) {
       yield checked;
       return;

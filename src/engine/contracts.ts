@@ -290,6 +290,11 @@ export interface Stage {
    * own, and it may release them once it is asked for the next outcome.
    */
   apply(batch: Batch): Iterable<Outcome> | AsyncIterable<Outcome>;
+  /**
+   * For a stage that respells values: gives a row that it or an earlier check has rejected the spelling of the rows
+   * that it lets through, since all are saved in one file.
+   */
+  restate?(bad: BadRow): BadRow;
   /** Runs after the last batch, for a last stage to account for rows of its `inputs`. Its outcomes' batches are empty. */
   finish?(): AsyncIterable<Outcome>;
   close?(): Promise<void>;

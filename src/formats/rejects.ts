@@ -107,9 +107,9 @@ class Rejects implements RejectFile {
     this.isPrepared = true;
   }
 
-  private append({ batch, row, text }: Pick<BadRow, 'batch' | 'row' | 'text'>): SavedFile {
-    const file = this.fileFor(batch.schema);
-    const writer = this.writers.get(file) ?? this.openWriter(file, batch.schema);
+  private append({ batch, row, text, savedAs = batch.schema }: Omit<BadRow, 'problem'>): SavedFile {
+    const file = this.fileFor(savedAs);
+    const writer = this.writers.get(file) ?? this.openWriter(file, savedAs);
     const save = (lob: Lob, column: Column): string => this.saveLob(writer.lobs, lob, column, file.rows + 1);
     const fields = withNamesOfLostFiles(batch, row, text && this.withLobsSaved(batch, text, save));
     for (const piece of writer.encoder.encodeRejected(batch, row, fields)) {

@@ -71,7 +71,7 @@ export class RecordMender {
     this.trailing = trimColumns === 'trailing' || trimColumns === 'both' ? trimChar.charCodeAt(0) : -1;
   }
 
-  /** `fields` has each column's field. A record that is still wrong is left as it was read. */
+  /** `fields` has each column's field. A record that is still wrong is left for `trimFaulty`. */
   mend(fields: readonly number[]): void {
     const { scanner, rules } = this;
     const { starts, lengths, spilled } = scanner;
@@ -96,6 +96,15 @@ export class RecordMender {
     if (wasCut) this.count('truncateColumnData');
   }
 
+  /** Trims a record that is to be rejected, since it will be loaded again from a file in which every space is data. */
+  trimFaulty(): void {
+    const { fieldCount, lengths, spilled } = this.scanner;
+    for (let field = 0; field < fieldCount; field++) {
+      if (lengths[field] <= 0 || spilled.has(field)) continue;
+      this.trim(field, this.nullText.length === 0 && this.rules.nullColumns !== false ? NULL_LENGTH : 0);
+    }
+  }
+
   /** Runs at the end of the file. */
   report(): void {
     for (const [change, { records, firstLine }] of this.counts) {
@@ -118,8 +127,8 @@ export class RecordMender {
     if (isLoss) this.count('acceptExcessColumns');
   }
 
-  /** True if the value was cut. */
-  private mendField(column: number, field: number): boolean {
+  /** `emptyLength` is the length to give a field that holds nothing but padding. */
+  private trim(field: number, emptyLength: number): void {
     const { starts, lengths } = this.scanner;
     const { bytes } = this.input;
     let start = starts[field];
@@ -127,15 +136,20 @@ export class RecordMender {
     while (start < end && bytes[start] === this.leading) start++;
     while (end > start && bytes[end - 1] === this.trailing) end--;
     const wasPadded = end - start < lengths[field] && this.scanner.quoted[field] === 0;
-    if (wasPadded && end - start === this.nullText.length && markAt(this.nullText, bytes, start, end)) {
-      lengths[field] = NULL_LENGTH;
-      return false;
-    }
-    const type = this.cutTo[column];
-    const length = type && end - start > type.size ? bytesThatFit([bytes.subarray(start, end)], type) : end - start;
+    const isNull = wasPadded && end - start === this.nullText.length && markAt(this.nullText, bytes, start, end);
     starts[field] = start;
-    lengths[field] = start === end ? this.emptyLengths[column] : length;
-    return length < end - start;
+    lengths[field] = isNull ? NULL_LENGTH : start === end ? emptyLength : end - start;
+  }
+
+  /** True if the value was cut. */
+  private mendField(column: number, field: number): boolean {
+    this.trim(field, this.emptyLengths[column]);
+    const { starts, lengths } = this.scanner;
+    const type = this.cutTo[column];
+    const whole = lengths[field];
+    if (!type || whole <= type.size) return false;
+    lengths[field] = bytesThatFit([this.input.bytes.subarray(starts[field], starts[field] + whole)], type);
+    return lengths[field] < whole;
   }
 
   private mendSpilled(column: number, field: number, lob: Lob): boolean {

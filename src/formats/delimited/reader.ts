@@ -176,6 +176,7 @@ export class DelimitedReader {
     const isWellFormed = scanner.malformedField < 0 && !(this.requiresQuotes && scanner.unquotedField >= 0);
     if (isWellFormed) this.mender?.mend(fields);
     if (!isWellFormed || scanner.fieldCount !== fields.length) {
+      this.mender?.trimFaulty();
       index.fail(this.recordFault());
       fields.forEach(() => index.addNull());
     } else {

@@ -1,9 +1,8 @@
 // A backslash is data in CSV, and an escape in what psql and MySQL write. Read the wrong way, either kind of file
 // loads with wrong values, so one that shows signs of escapes is refused until a flag says which kind it is.
-import type { Batch } from '../../engine/batch';
-import type { Producer } from '../../engine/contracts';
 import { UsageError } from '../../errors';
 import type { FileOptions } from './source-options';
+import type { Watcher } from './watching';
 
 const BACKSLASH = 0x5c;
 const NULL_FIELD = /(?<=^|[,;|\t])\\N(?=$|[,;|\t])/m;
@@ -38,21 +37,12 @@ export function refuseEscapes(bytes: Buffer, { nullText }: FileOptions, file: st
 }
 
 /** The first backslash may come anywhere in a file, so the batch that holds it is judged as the head was. */
-export function watchingForEscapes(producer: Producer<unknown>, options: FileOptions): Producer<unknown> {
-  async function* watch(batches: AsyncIterable<Batch>): AsyncGenerator<Batch> {
-    let judged: string | undefined;
-    for await (const batch of batches) {
-      if (batch.source !== judged && batch.span().includes(BACKSLASH)) {
-        refuseEscapes(batch.span(), options, (judged = batch.source));
-      }
-      yield batch;
+export function watchForEscapes(options: FileOptions): Watcher | undefined {
+  if (areBackslashesSettled(options)) return undefined;
+  let judged: string | undefined;
+  return (batch) => {
+    if (batch.source !== judged && batch.span().includes(BACKSLASH)) {
+      refuseEscapes(batch.span(), options, (judged = batch.source));
     }
-  }
-  return {
-    ...producer,
-    async open(...request) {
-      const reading = await producer.open(...request);
-      return { ...reading, splits: reading.splits.map((split) => () => watch(split())) };
-    },
   };
 }

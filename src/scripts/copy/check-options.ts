@@ -9,7 +9,7 @@ type Name = keyof TransferOptions;
 
 const READING_OPTIONS: readonly Name[] = [
   ...(['skipRows', 'trim', 'emptyRows', 'quoting', 'quote', 'escape', 'quoteEscape', 'backslashes'] as const),
-  ...(['dateOrder', 'dateFormat', 'firstYear', 'decimalMark', 'utcOffset'] as const),
+  ...(['dateOrder', 'dateFormat', 'firstYear', 'decimalMark', 'numberColumns', 'utcOffset'] as const),
 ];
 
 export function checkOptions(source: Endpoint, target: Endpoint, options: TransferOptions): void {
@@ -28,6 +28,7 @@ export function checkOptions(source: Endpoint, target: Endpoint, options: Transf
     [['schema'], source.kind !== 'folder', 'a file or a database as the source'],
     [['format', 'indicators', 'delimiter', 'header', 'nullText'], either('file'), 'a data file on one side'],
     [READING_OPTIONS, source.kind === 'file', 'a data file as the source'],
+    [['numberColumns'], options.decimalMark !== undefined, '--decimal-mark'],
     [['encoding'], either('file') || either('folder'), 'a file or a folder on one side'],
     [['text'], either('folder'), 'a folder on one side'],
     [['nameColumn', 'contentColumn'], target.kind === 'folder', 'a folder as the target'],

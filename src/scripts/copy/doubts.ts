@@ -52,7 +52,13 @@ export function raiseDoubts(found: Examined, options: FileOptions, context: Step
       const [words, others] = [true, false].map((is) =>
         sample.values.filter(({ text }) => NULL_WORD.test(text) === is),
       );
-      if (words.length === 0 || others.length === 0 || !others.every(({ text }) => NUMBER_OR_DATE.test(text))) continue;
+      // The word NULL itself is looked for in the whole file, as that is read.
+      if (
+        words.every(({ text }) => text === 'NULL') ||
+        others.length === 0 ||
+        !others.every(({ text }) => NUMBER_OR_DATE.test(text))
+      )
+        continue;
       note(
         [sample],
         `stay text, since one is ${shown(words[0].text)}`,
@@ -67,7 +73,9 @@ export function raiseDoubts(found: Examined, options: FileOptions, context: Step
   }
   if (isInferred && !options.decimalMark) {
     const marked = allLike(NUMBER_WITH_MARKS).filter(({ values }) => values.some(({ text }) => /[^-\d.]/.test(text)));
-    const remedy = "To make numbers of them in a new table, pass --decimal-mark ',' or '.'.";
+    const remedy =
+      "To make numbers of them in a new table, pass --decimal-mark ',' or '.', " +
+      'and name any that has no fractions with --number-columns.';
     note(marked, 'stay text, since their commas or spaces have more than one reading', remedy);
   }
 }
@@ -130,7 +138,9 @@ function refuseAmbiguousNumbers(samples: readonly Sample[], file: string): void 
   throw new UsageError({
     code: 'AMBIGUOUS_NUMBER',
     message: `In a file with semicolons, the point in ${shown(text)} may mark thousands or a fraction.`,
-    remedy: "Say which mark stands before a fraction: --decimal-mark '.' or --decimal-mark ','.",
+    remedy:
+      "Say which mark stands before a fraction: --decimal-mark '.' or --decimal-mark ','. " +
+      `With the comma, add --number-columns ${column} if a new table is to have whole numbers there.`,
     place: { file, line, column },
   });
 }

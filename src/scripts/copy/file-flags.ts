@@ -40,6 +40,9 @@ export function addFileFlags(command: Command): Command {
     .option('--date-format <pattern>', 'how to read dates of any other form, such as DD-MON-YY')
     .option('--first-year <year>', 'the earliest year that two digits stand for, such as 1950', wholeNumber)
     .addOption(new Option('--decimal-mark <mark>', 'how to read a number such as 1.234,5').choices(['.', ',']))
+    .option('--number-columns <columns>', 'columns of a new table in which 1.234 is a whole number', (text) =>
+      text.split(',').map((name) => name.trim()),
+    )
     .option('--utc-offset <+hh:mm>', 'the offset of times that have none and are bound for a zoned column')
     .option('--text', "a folder's files are CLOBs, and not BLOBs")
     .option('--visible-rows', 'read only the rows that row-level security shows this user')
@@ -50,10 +53,10 @@ export function sourceOptionsFrom(flags: FileFlags): SourceOptions {
   const { table, query, visibleRows, ownRows, schema, text, format, indicators, encoding } = flags;
   const { delimiter, header, skipRows, trim, emptyRows, nullText, quoting, quote, escape, quoteEscape, backslashes } =
     flags;
-  const { dateOrder, dateFormat, firstYear, decimalMark, utcOffset } = flags;
+  const { dateOrder, dateFormat, firstYear, decimalMark, numberColumns, utcOffset } = flags;
   return {
     ...{ table, query, visibleRows, ownRows, schema, text, format, indicators, encoding },
     ...{ delimiter, header, skipRows, trim, emptyRows, nullText, quoting, quote, escape, quoteEscape, backslashes },
-    ...{ dateOrder, dateFormat, firstYear, decimalMark, utcOffset },
+    ...{ dateOrder, dateFormat, firstYear, decimalMark, numberColumns, utcOffset },
   };
 }

@@ -11,7 +11,7 @@ import type { FileProducerOptions } from '../../operators/file-producer';
 import { indexOfName, namesOf, suggestName } from '../../schema/names';
 import { isBinary, isLob, unboundedLob, type Column, type Schema } from '../../schema/types';
 import { shown } from '../../schema/values/verdict';
-import { areBackslashesSettled, watchingForEscapes } from './backslashes';
+import { watchForEscapes } from './backslashes';
 import { connectorOptions, dialectOptions, isDelimited } from './connector-options';
 import { raiseDoubts } from './doubts';
 import { peekStandardInput } from './file-head';
@@ -19,10 +19,14 @@ import { hasFinalDelimiter, withSpareColumn } from './final-delimiter';
 import { refuseGroupHeadings, refuseRowAsHeader } from './header-doubts';
 import { inferTypes } from './infer-types';
 import type { Layout } from './layout';
+import { watchForLostDigits } from './lost-digits';
+import { watchForNullWord } from './null-word';
 import { readLayout } from './read-layout';
 import { readSchema, sharedFlags, sharedSchema, writtenFlagsOf } from './sidecar';
 import type { SourceOptions } from './source-options';
 import { withSpellings } from './spellings';
+import { watchForSwallowedRows } from './swallowed-rows';
+import { watched } from './watching';
 
 /** A file that can be read ahead of the copy: the source's first file, or the start of standard input. */
 interface Preview {
@@ -33,8 +37,8 @@ interface Preview {
   readonly whole?: string;
 }
 
-/** Reads files by a schema, with all else settled. */
-type Reader = (fileName: string, schema: Schema<unknown>) => Producer<unknown>;
+/** Reads files by a schema, with all else settled. `meant` has the types that the fields get once they are respelled. */
+type Reader = (fileName: string, schema: Schema<unknown>, meant?: Schema<unknown>) => Producer<unknown>;
 type Rules = Pick<
   FileProducerOptions,
   'skipRows' | 'skipEmptyRows' | 'skipUnderline' | 'crEndsLine' | 'skipInitialSpace'
@@ -53,10 +57,14 @@ export async function fileSource(path: string, given: SourceOptions, context: St
   // Exports and saved rejects have their schema beside them, and hold each value as it is.
   const isExact = declared !== undefined && (options.schema === undefined || declared.inferred === true);
   const branchOf = (schema: Schema<unknown>, reader: Reader, hasSpare = false): Branch => {
-    const { read, transforms } = withSpellings(schema, options);
-    if (!hasSpare) return { producer: reader(path, read), transforms };
+    const { read, transforms } = withSpellings(
+      schema,
+      options,
+      options.schema === undefined && declared?.inferred === true,
+    );
+    if (!hasSpare) return { producer: reader(path, read, schema), transforms };
     const spare = withSpareColumn(read);
-    return { producer: reader(path, spare.read), transforms: [spare.transform, ...transforms] };
+    return { producer: reader(path, spare.read, schema), transforms: [spare.transform, ...transforms] };
   };
   // Standard input is how an export travels without its schema, so there too a line of commas may be a real row.
   const { emptyRows = declared || !isNamed ? 'keep' : 'skip' } = options;
@@ -111,7 +119,7 @@ export async function fileSource(path: string, given: SourceOptions, context: St
 }
 
 function readerOf(options: SourceOptions, rules: Rules, isExact: boolean): Reader {
-  return (fileName, schema) => {
+  return (fileName, schema, meant = schema) => {
     const producer = DataConnector.producer({
       ...connectorOptions(fileName, options),
       ...dialectOptions(options),
@@ -120,8 +128,11 @@ function readerOf(options: SourceOptions, rules: Rules, isExact: boolean): Reade
       schema,
     });
     requireValid(producer.findings);
-    const mayHaveEscapes = isDelimited(options) && !isExact && !areBackslashesSettled(options);
-    return mayHaveEscapes ? watchingForEscapes(producer, options) : producer;
+    if (!isDelimited(options)) return producer;
+    return watched(producer, () => [
+      ...(isExact ? [] : [watchForEscapes(options), watchForSwallowedRows(options), watchForNullWord(meant, options)]),
+      watchForLostDigits(meant),
+    ]);
   };
 }
 
@@ -180,7 +191,7 @@ async function inferSchema(
   // The copy itself will say what there is to say about the file.
   const reading = await reader(whole, text).open({ ...context, notify: () => undefined });
   try {
-    return { ...text, columns: await inferTypes(text.columns.slice(0, width), reading.splits[0](), options) };
+    return { ...text, columns: await inferTypes(text.columns.slice(0, width), reading.splits[0](), options, context) };
   } finally {
     await reading.close();
   }

@@ -1,10 +1,13 @@
 // Types for a file that has only text. A column gets one only if every value in the file is already in that type's
 // exact form, so that no row can fail and no value comes back spelled otherwise.
 import { NULL_LENGTH, type Batch } from '../../engine/batch';
-import { MAX_DECIMAL_DIGITS, unboundedLob, type Column, type ColumnType } from '../../schema/types';
+import type { StepContext } from '../../engine/contracts';
+import { UsageError, finding, invalidOption } from '../../errors';
+import { indexOfName, namesOf, suggestName } from '../../schema/names';
+import { MAX_DECIMAL_DIGITS, isNumeric, unboundedLob, type Column, type ColumnType } from '../../schema/types';
 import { conversion } from '../../schema/values/checks';
 import { SAFE_DIGITS } from '../../schema/values/numbers';
-import { isDigit, type FieldCheck } from '../../schema/values/verdict';
+import { isDigit, shown, type FieldCheck } from '../../schema/values/verdict';
 import type { SourceOptions, Spellings } from './source-options';
 import { respelling } from './spellings';
 
@@ -22,6 +25,8 @@ interface Candidate {
   /** False once a value rules the type out. */
   accepts(bytes: Buffer, start: number, end: number): boolean;
   result(): Inferred;
+  /** A value that has the type only by a guess. While there is one, the column stays text. */
+  doubt?(): string | undefined;
 }
 
 function exactly(type: ColumnType): Candidate {
@@ -89,18 +94,49 @@ function respelled(candidate: Candidate, spellings: Spellings): Candidate {
   };
 }
 
+/**
+ * Grouped digits may be an address, a version or a list, such as 192.168.100.101, 1.100 or 100,200. They are taken for
+ * a number only if some value of the column has the decimal mark.
+ */
+function doubtingGroups(candidate: Candidate, mark: string): Candidate {
+  let grouped: string | undefined;
+  let hasMark = false;
+  return {
+    accepts(bytes, start, end) {
+      if (!hasMark) {
+        const text = bytes.toString('utf8', start, end);
+        hasMark = text.includes(mark);
+        if (grouped === undefined && /\d\D\d/.test(text)) grouped = text;
+      }
+      return candidate.accepts(bytes, start, end);
+    },
+    result: () => candidate.result(),
+    doubt: () => (hasMark ? undefined : grouped),
+  };
+}
+
 class ColumnInference {
   candidates: Candidate[];
   /** In bytes, or -1 while there has been no value. */
   private longest = -1;
 
-  constructor(spellings: Spellings) {
+  constructor(spellings: Spellings, isNamedAsNumber: boolean) {
     const others: ColumnType[] = [
       { kind: 'date' },
       { kind: 'timestamp', precision: 6, zoned: false },
       { kind: 'boolean' },
     ];
     this.candidates = [new NumberCandidate(), ...others.map(exactly)].map((each) => respelled(each, spellings));
+    const { decimalMark } = spellings;
+    if (decimalMark && !isNamedAsNumber) this.candidates[0] = doubtingGroups(this.candidates[0], decimalMark);
+  }
+
+  get doubt(): string | undefined {
+    return this.candidates[0]?.doubt?.();
+  }
+
+  get mayBeNumber(): boolean {
+    return this.candidates.some((candidate) => isNumeric(candidate.result().type));
   }
 
   see({ bytes, starts, lengths, rowCount, width }: Batch, column: number): void {
@@ -119,7 +155,7 @@ class ColumnInference {
   }
 
   result(prefersVarchar = false): Inferred | undefined {
-    if (this.longest >= 0 && this.candidates.length > 0) return this.candidates[0].result();
+    if (this.longest >= 0 && this.candidates.length > 0 && !this.doubt) return this.candidates[0].result();
     const size = prefersVarchar ? VARCHAR_SIZES.find((each) => each >= this.longest) : undefined;
     return size === undefined ? undefined : { type: { kind: 'varchar', size, unit: 'characters' } };
   }
@@ -130,12 +166,34 @@ export async function inferTypes(
   columns: readonly Column[],
   batches: AsyncIterable<Batch>,
   options: SourceOptions,
+  context: StepContext,
 ): Promise<Column[]> {
-  const inferences = columns.map(() => new ColumnInference(options));
+  const names = namesOf(columns);
+  const numbers = (options.numberColumns ?? []).map((name) => positionOfNumbers(name, names));
+  const inferences = columns.map((_, column) => new ColumnInference(options, numbers.includes(column)));
   for await (const batch of batches) {
     inferences.forEach((inference, column) => inference.see(batch, column));
     batch.releaseLobs();
     if (!options.prefersVarchar && inferences.every(({ candidates }) => candidates.length === 0)) break;
   }
+  const wrong = numbers.find((column) => !inferences[column].mayBeNumber);
+  if (wrong !== undefined) {
+    const remedy = 'Leave it out, or give its type with --schema to find the values that do not fit.';
+    throw invalidOption(`--number-columns names ${names[wrong]}, whose values are not all plain numbers.`, remedy);
+  }
+  const doubted = inferences.flatMap(({ doubt }, column) => (doubt ? [{ name: names[column], doubt }] : []));
+  if (doubted.length > 0) {
+    const list = namesOf(doubted);
+    const message = `The values of ${list.join(', ')} stay text, since none has a fraction, and ${shown(doubted[0].doubt)} may be a code.`;
+    const remedy = `To make whole numbers of them in a new table, add --number-columns ${list.join(',')}, or only some of those.`;
+    context.notify(finding('note', { code: 'KEPT_AS_WRITTEN', message, remedy }));
+  }
   return columns.map((column, at) => ({ ...column, ...inferences[at].result(options.prefersVarchar) }));
+}
+
+function positionOfNumbers(name: string, names: readonly string[]): number {
+  const position = indexOfName(names, name);
+  if (position >= 0) return position;
+  const message = `--number-columns names ${shown(name)}, and the file has no such column.`;
+  throw new UsageError({ code: 'UNKNOWN_COLUMN', message, remedy: suggestName(name, names) });
 }

@@ -6,7 +6,7 @@ import type { HeadRecord } from './file-head';
 
 export const LIKELY_DELIMITERS = [',', ';', '\t', '|'];
 /** A header is looked for among this many records. */
-const MOST_TITLE_RECORDS = 20;
+export const MOST_TITLE_RECORDS = 20;
 export const NUMBER_OR_DATE = /^[-+]?\d[-\d.,:/ ]*$/;
 
 /** The head of a file, cut by one delimiter. */

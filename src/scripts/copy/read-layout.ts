@@ -4,6 +4,7 @@ import { isUnderline } from '../../formats/delimited/header';
 import { encodingName } from '../../formats/files/encodings';
 import { namesOf } from '../../schema/names';
 import type { Schema } from '../../schema/types';
+import { refuseAlignedReport } from './aligned-report';
 import { areBackslashesSettled, refuseEscapes } from './backslashes';
 import { defaultDelimiter, dialectOptions } from './connector-options';
 import { readHead, recordsOf, type Head, type HeadRecord } from './file-head';
@@ -72,6 +73,7 @@ export async function readLayout(
   const first = cuts.find(({ records }) => records.length > 0)?.records[0];
   if (!first && (header || !known)) throw noHeader(file);
   if (header && first) requireText(first, encoding, file);
+  if (!isExact) refuseAlignedReport(cuts, file);
   const layout = first ? findLayout(cuts, hints) : emptyLayout(cuts[0], known?.columns.length ?? 0);
   if (header) requireText(layout.first, encoding, file);
   const skipRows = layout.titles.length > 0 ? layout.first.index : above;

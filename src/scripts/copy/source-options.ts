@@ -16,6 +16,8 @@ export interface Spellings {
   readonly firstYear?: number;
   /** What stands before a number's fraction. The other mark, a space or an apostrophe may then group its digits. */
   readonly decimalMark?: '.' | ',';
+  /** Columns of a new table whose grouped digits, as in `1.234`, are whole numbers, though no value has a fraction. */
+  readonly numberColumns?: readonly string[];
   /** The offset, such as `+02:00`, of times that have none and are bound for a zoned column. */
   readonly utcOffset?: string;
 }

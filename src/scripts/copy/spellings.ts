@@ -1,12 +1,14 @@
 // Dates, numbers and times whose spelling has more than one reading, put in the exact form as the user's flags say.
 import { Conformer } from '../../engine/conform';
 import type { Transform } from '../../engine/contracts';
+import { respellRejected, type Respelling } from '../../engine/respelled-rejects';
 import { invalidOption } from '../../errors';
-import { isNumeric, unboundedLob, type ColumnType, type Schema } from '../../schema/types';
-import { chain } from '../../schema/values/checks';
+import { isNumeric, unboundedLob, type Column, type ColumnType, type Schema } from '../../schema/types';
+import { chain, conversion } from '../../schema/values/checks';
 import { formatItems, momentReader, type FormatItem } from '../../schema/values/date-format';
+import { plainDecimal } from '../../schema/values/numbers';
 import { SHORT_YEAR, SHORT_YEAR_REMEDY, parseMoment, printMoment } from '../../schema/values/times';
-import { invalidValue, type FieldCheck } from '../../schema/values/verdict';
+import { checkText, invalidValue, shown, type FieldCheck } from '../../schema/values/verdict';
 import type { Spellings } from './source-options';
 
 const DATE_THEN_TIME = /^(.+?)([ T]\d\d?[:.]\d\d.*)$/;
@@ -118,17 +120,57 @@ function zoning(utcOffset: string): FieldCheck {
   };
 }
 
-/** How to get rows of `schema`: the schema to read the file by, which has text where it is respelled, and what follows. */
+/**
+ * In a file that lobport wrote, a value in the exact form may be meant as it stands, so the options must not change it.
+ * They still apply to the others, such as `1,5` in rows that were rejected for the lack of --decimal-mark.
+ */
+function keepingExact(check: FieldCheck, type: ColumnType): FieldCheck {
+  const plain = conversion(unboundedLob('clob'), isNumeric(type) ? { kind: 'number' } : type, false);
+  return (bytes, start, end) => {
+    const verdict = check(bytes, start, end);
+    const text = bytes.toString('utf8', start, end);
+    if (verdict === undefined || verdict === text || plain?.(bytes, start, end) !== undefined) return verdict;
+    return {
+      code: 'SPELLING_IS_EXACT',
+      message: `${shown(text)} is spelled as lobport writes exports and rejects, and the flags would read it otherwise.`,
+      remedy:
+        'Leave out --decimal-mark and --date-format. If they do describe this value, ' +
+        'name the .schema file that lies beside the data with --schema.',
+    };
+  };
+}
+
+function forRejects({ name, type }: Column, check: FieldCheck, { dateFormat }: Spellings): Respelling {
+  return {
+    column: name,
+    respell(text) {
+      const verdict = checkText(check, text) ?? text;
+      return typeof verdict === 'string' ? verdict : undefined;
+    },
+    // Of the options for dates, only a pattern can give another meaning to one that is read without it.
+    loadsAsItIs: (text) =>
+      isNumeric(type) ? plainDecimal(text) !== undefined : Boolean(dateFormat && parseMoment(text)?.date),
+  };
+}
+
+/**
+ * How to get rows of `schema`: the schema to read the file by, which has text where it is respelled, and what follows.
+ * `isOwnFile` says that lobport wrote the file.
+ */
 export function withSpellings(
   schema: Schema<unknown>,
   options: Spellings,
+  isOwnFile: boolean,
 ): { read: Schema<unknown>; transforms: Transform[] } {
   const { dateOrder, dateFormat, firstYear, decimalMark, utcOffset } = options;
   if (dateOrder && dateFormat)
     throw invalidOption('--date-order and --date-format both say how to read dates.', 'Keep one of them.');
   if (firstYear !== undefined && !dateFormat)
     throw invalidOption('--first-year needs --date-format.', SHORT_YEAR_REMEDY);
-  const checks = schema.columns.map(({ type }) => respelling(type, options));
+  const checks = schema.columns.map(({ type }) => {
+    const check = respelling(type, options);
+    return check && isOwnFile ? keepingExact(check, type) : check;
+  });
   if (!checks.some(Boolean)) return { read: schema, transforms: [] };
   const columns = schema.columns.map((column, at) =>
     checks[at] ? { name: column.name, type: unboundedLob('clob'), notNull: column.notNull } : column,
@@ -139,8 +181,15 @@ export function withSpellings(
     output: () => schema,
     async open() {
       const respeller = new Conformer({ columns: columns.map((column, at) => ({ ...column, check: checks[at] })) });
+      const respellings = checks.flatMap((check, at) =>
+        check ? [forRejects(schema.columns[at], check, options)] : [],
+      );
       return {
         schema,
+        restate: (bad) => ({
+          ...respellRejected(bad, respellings),
+          savedAs: { ...schema, columns: bad.batch.schema.columns.map((read, at) => schema.columns[at] ?? read) },
+        }),
         *apply(given) {
           const { batch, bad } = respeller.conform(given);
           yield { batch: batch.with({ schema, exact: false }), bad };
