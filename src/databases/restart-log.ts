@@ -87,7 +87,7 @@ export class LogTable implements RestartLog {
   }
 
   async exists(session: Session): Promise<boolean> {
-    return (await session.describeTable(this.table)) !== undefined;
+    return session.hasTable?.(this.table) ?? (await session.describeTable(this.table)) !== undefined;
   }
 
   remove(keys: readonly string[]): Promise<void> {

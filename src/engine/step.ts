@@ -75,7 +75,8 @@ async function attemptStep(state: StepState, policy: RunPolicy, outer: StepConte
     attempt.fail(error);
     failures.push(signal.reason);
   }
-  for (const cleanup of cleanups) {
+  // The list is emptied, since the attempt's context outlasts it and would keep every reader and buffer through it.
+  for (const cleanup of cleanups.splice(0)) {
     try {
       await cleanup();
     } catch (error) {
