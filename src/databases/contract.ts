@@ -42,6 +42,12 @@ export interface Dialect {
   lockTable?(table: TableName): string;
   /** A statement that waits for other writers of a table, and holds them off until the transaction ends. */
   lockForReplace?(table: TableName): string;
+  /** A query that waits for the lock of this name, and holds it until the transaction ends. */
+  lockName?(name: string): string;
+  /** A query may end in LIMIT. */
+  readonly hasLimit?: boolean;
+  /** Reading a table waits for the transactions that are writing to it. */
+  readonly readersWait?: boolean;
   /** A query for the schema that a table goes to if none is named. */
   readonly defaultSchema?: string;
   /** Two tables may have names that differ only in letter case. */

@@ -1,16 +1,15 @@
 // Counts a table's rows, for the checks that a load makes of its target.
 import type { Dialect, Session, TableName } from './contract';
 import { quoteRows, quoteTable } from './sql-text';
-import { sha256 } from './witness';
 
-/** With `most`, the count may stop there, so that a huge table is not read to its end. Teradata has no LIMIT. */
+/** With `most`, the count may stop there, so that a huge table is not read to its end. */
 export async function countRows(
   session: Session,
   dialect: Dialect,
   table: TableName,
   most = Infinity,
 ): Promise<number> {
-  const stops = most !== Infinity && dialect.name !== 'teradata';
+  const stops = most !== Infinity && dialect.hasLimit;
   const rows = stops ? `(SELECT 1 FROM ${quoteRows(table)} LIMIT ${most}) AS counted` : quoteRows(table);
   return Number((await session.query(`SELECT COUNT(*) FROM ${rows}`))[0][0]);
 }
@@ -21,7 +20,6 @@ export async function countRows(
  * it has one writer at a time.
  */
 export async function takeTurnAt(session: Session, dialect: Dialect, table: TableName): Promise<void> {
-  if (dialect.name !== 'postgres') return;
-  const key = BigInt(`0x${sha256(`lobport fills ${quoteTable(table)}`).slice(0, 15)}`);
-  await session.query(`SELECT pg_advisory_xact_lock(${key})`);
+  const lock = dialect.lockName?.(`lobport fills ${quoteTable(table)}`);
+  if (lock) await session.query(lock);
 }

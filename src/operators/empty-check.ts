@@ -27,8 +27,8 @@ export interface EmptyCheckOptions {
  * a load share one check. They commit in order, so none of their rows can be seen from the first transaction.
  */
 export function stillEmptyCheck({ dialect, table, log, isShard, remedy }: EmptyCheckOptions): CommitCheck | undefined {
-  // There, a count would wait for the locks of the load's own instances, which in turn wait for this commit.
-  if (dialect.name === 'teradata') return undefined;
+  // A count would wait for the locks of the load's own instances, which in turn wait for this commit.
+  if (dialect.readersWait) return undefined;
   let hasPassed = false;
   return async (session, written, mark) => {
     if (hasPassed) return;

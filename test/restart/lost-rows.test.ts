@@ -29,15 +29,17 @@ describeEachDatabase((kind) => {
     expect(await idsIn(target)).toEqual([...ids(10), ...OLDER, 5000]);
   });
 
-  it('undoes edits to the committed part of an unfinished upsert', async () => {
+  it('resumes an unfinished upsert, and undoes edits to its committed part when told to start over', async () => {
     const db = await kind.create();
     await db.exec(filled('t', [1]));
     const { at, write } = scratch({ 'in.csv': csv(50, { 45: 'x,y' }) });
     const step = from(file(at('in.csv'))).to(Update({ database: db.url, table: 't', commitRows: 20 }));
     expect((await attempt(step)).written).toBe(40);
+    write('in.csv', csv(70, { 65: 'x,y' }));
+    expect((await attempt(step)).written).toBe(20);
     await db.exec("UPDATE t SET note = 'edited' WHERE id = 7");
     write('in.csv', csv(50));
-    expect((await run(step)).exitCode).toBe(0);
+    expect((await run(step, { startOver: true })).exitCode).toBe(0);
     expect(await db.rows("SELECT id FROM t WHERE note = 'row ' || id ORDER BY id")).toHaveLength(50);
   });
 

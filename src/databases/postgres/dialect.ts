@@ -129,6 +129,8 @@ export const postgresDialect: Dialect = {
   // Readers go on. A foreign table is the one kind that cannot be locked.
   lockForReplace: (table) =>
     `DO ${quoteText(`BEGIN LOCK TABLE ${quoteRows(table)} IN SHARE ROW EXCLUSIVE MODE; EXCEPTION WHEN wrong_object_type THEN END`)}`,
+  lockName: (name) => `SELECT pg_advisory_xact_lock(hashtextextended(${quoteText(name)}, 0))`,
+  hasLimit: true,
   tellsCaseApart: true,
   defaultSchema: 'SELECT current_schema',
   largeObjects: { choose: asLargeObject, isChosen: isLargeObject, sizeOf, contentOf },

@@ -73,6 +73,7 @@ export const sqliteDialect: Dialect = {
   fold: (name) => name,
   literal: quoteText,
   marker: () => '?',
+  hasLimit: true,
   anyRow: (table) => `SELECT 1 FROM ${quoteTable(table)} LIMIT 1`,
   sha256: (text) => `lobport_sha256(${text})`,
   createTable,

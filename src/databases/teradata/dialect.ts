@@ -88,6 +88,7 @@ export const teradataDialect: Dialect = {
   fold: (name) => name,
   literal: quoteText,
   marker: () => '?',
+  readersWait: true,
   anyRow: (table) => `SELECT TOP 1 1 FROM ${quoteTable(table)}`,
   lockTable: (table) => `LOCKING TABLE ${quoteTable(table)} FOR EXCLUSIVE NOWAIT`,
   treatsLobsApart: true,

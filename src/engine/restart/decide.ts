@@ -146,7 +146,7 @@ function startingOver(facts: LoadFacts): Decision {
 function unfinished(facts: LoadFacts): Decision {
   if (facts.target === 'empty') return redo('emptied');
   const obstacle = faultOfTarget(facts) ?? (facts.source === 'changed' ? 'source-changed' : undefined);
-  if (!obstacle) return mayKeepEdits(facts) && !facts.heldInPlace ? redo('outdated') : RESUME;
+  if (!obstacle) return RESUME;
   return facts.idempotent ? redo('outdated') : refuse(obstacle);
 }
 

@@ -72,7 +72,8 @@ export function doubtAbout(decision: Decision, facts: LoadFacts, subject: Subjec
       remedy: `${ifTouched} look for them, and load those that are missing.`,
     });
   }
-  if (why === 'source-used' || facts.laterChange === 'emptied' || !mayKeepEdits(facts)) return undefined;
+  if (decision.action === 'resume' || why === 'source-used' || facts.laterChange === 'emptied' || !mayKeepEdits(facts))
+    return undefined;
   return finding('warning', {
     code: 'NOT_CHECKED',
     message: `${loaded(subject)}. They cannot safely be written again now, and whether they have been edited since cannot be told.`,
