@@ -12,6 +12,7 @@ import { notEncodable } from '../formats/files/output';
 import { isInside } from '../formats/files/paths';
 import { Publication, isStream, publicationLog } from '../formats/files/publication';
 import type { AppendRequest, FileFormat, RecordEncoder } from '../formats/format';
+import { asContent } from '../schema/content-columns';
 import { isBinary, isDeferred, isFreeForm, type Schema } from '../schema/types';
 import { piecewise } from '../schema/values/verdict';
 import { fileOptions, formatFor, pathOption } from './file-options';
@@ -66,7 +67,15 @@ export function fileConsumer(given: FileConsumerOptions): Consumer {
       throw invalidOption('Only a text file in UTF-8 or UTF-16 can have a byte order mark.', 'Leave `writeBom` out.');
     }
     if (given.format === undefined) refuseOtherFormat(options.fileName);
-    return fileTarget(pathOf(options), format, options);
+    const target = fileTarget(pathOf(options), format, options);
+    return {
+      ...target,
+      async open(incoming, context) {
+        const schema = asContent(incoming.schema);
+        const destination = await target.open({ ...incoming, schema }, context);
+        return { ...destination, columns: destination.columns ?? schema.columns };
+      },
+    };
   });
 }
 
