@@ -38,9 +38,9 @@ describeEachDatabase((kind) => {
     write('in.csv', csv(70, { 65: 'x,y' }));
     expect((await attempt(step)).written).toBe(20);
     await db.exec("UPDATE t SET note = 'edited' WHERE id = 7");
-    write('in.csv', csv(50));
+    write('in.csv', csv(70));
     expect((await run(step, { startOver: true })).exitCode).toBe(0);
-    expect(await db.rows("SELECT id FROM t WHERE note = 'row ' || id ORDER BY id")).toHaveLength(50);
+    expect(await db.rows("SELECT id FROM t WHERE note = 'row ' || id ORDER BY id")).toHaveLength(70);
   });
 
   it('refuses the slower of two loads that both found a table empty', async () => {

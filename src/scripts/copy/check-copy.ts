@@ -97,7 +97,11 @@ async function findChangesByTriggers(plan: PreparedCopy, run: RunOptions): Promi
   const warn = (what: string, advice: string): void => {
     const remedy = `${advice}, or pass --no-verify to take the target as its triggers leave it.`;
     warnings.push(
-      finding('warning', { code: 'TRIGGERS_CHANGED_ROWS', message: `The target has triggers, and ${what}`, remedy }),
+      finding('warning', {
+        code: 'TRIGGERS_CHANGED_ROWS',
+        message: `The target has triggers or computed columns, and ${what}`,
+        remedy,
+      }),
     );
   };
   for (const leg of plan.legs.filter(({ table }) => table?.exists)) {

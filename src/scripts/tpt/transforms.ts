@@ -3,9 +3,11 @@ import { requireField } from '../../databases/problems';
 import type { BadRow, Batch } from '../../engine/batch';
 import { BatchBuilder } from '../../engine/batch-builder';
 import type { Outcome, Transform } from '../../engine/contracts';
+import { respellRejected, type Respelling } from '../../engine/respelled-rejects';
 import { UsageError, finding } from '../../errors';
 import { indexOfName, namesOf } from '../../schema/names';
 import { MAX_STRING_BYTES, type Column, type ColumnType, type Schema } from '../../schema/types';
+import { parseMoment } from '../../schema/values/times';
 import { invalidValue } from '../../schema/values/verdict';
 import { RowError, as, compileExpression, type Compiled, type Evaluate } from './expressions';
 import type { ExpressionScope } from './expressions';
@@ -75,7 +77,7 @@ export function firstMatch(conditions: Readonly<Record<string, string | true>>, 
 
 /** Rewrites the text of VARDATE columns from one pattern, such as `MM/DD/YYYY`, to another. */
 export function reformatDates(columns: Readonly<Record<string, { from: string; to: string }>>): Transform {
-  return rowTransform('VARDATE', [columns], (schema) => {
+  const transform = rowTransform('VARDATE', [columns], (schema) => {
     const outputs = copies(schema);
     for (const [name, { from, to }] of Object.entries(columns)) {
       const field = requireField(schema, name);
@@ -93,6 +95,18 @@ export function reformatDates(columns: Readonly<Record<string, { from: string; t
     }
     return { outputs };
   });
+  const respellings = Object.entries(columns).map(([column, { from, to }]): Respelling => ({
+    column,
+    respell: (text) => reformatDate(text, from, to),
+    loadsAsItIs: (text) => Boolean(parseMoment(text) ?? reformatDate(text, to, to) ?? reformatDate(text, from, to)),
+  }));
+  return {
+    ...transform,
+    open: async (input, context) => ({
+      ...(await transform.open(input, context)),
+      restate: (bad) => respellRejected(bad, respellings),
+    }),
+  };
 }
 
 function test(condition: string, scope: ExpressionScope): Evaluate<boolean> {
