@@ -96,7 +96,7 @@ export interface Table {
   /** Tables whose rows a DELETE here would delete or change. */
   readonly cascadesTo: readonly string[];
   /** Tables that inherit from it, and whose rows a statement on it reaches too. Partitions are not among them. */
-  readonly children?: readonly string[];
+  readonly children?: readonly TableName[];
   /** The partitioned tables that it is a part of. */
   readonly partOf?: readonly TableName[];
   /** Writing to it runs code of the user's, which may change the rows or other tables. */
@@ -264,6 +264,12 @@ export interface Session {
   close(): Promise<void>;
 }
 
+export interface SequencePosition {
+  readonly name: string;
+  /** One step before the next number that it will give. Absent if this user may not know. */
+  readonly lastIssued?: bigint;
+}
+
 export interface Database {
   readonly dialect: Dialect;
   /** Its URL without secrets or settings: equal for two URLs of the same database. */
@@ -277,13 +283,13 @@ export interface Database {
   connect(context: StepContext, purpose: 'inspect' | 'write'): Promise<Session>;
   /** The sequences that belong to no column. */
   readonly freeSequences?: {
-    /** The last number that each has given, by a name that is the same in every database of this kind. */
-    positions(context: StepContext): Promise<Map<string, bigint>>;
+    /** Where each stands, by a name that is the same in every database of this kind. */
+    positions(context: StepContext): Promise<Map<string, SequencePosition>>;
     /** Statements that move its own sequences of those names forward to there. */
-    statementsToReach(positions: ReadonlyMap<string, bigint>, context: StepContext): Promise<string[]>;
+    statementsToReach(positions: ReadonlyMap<string, SequencePosition>, context: StepContext): Promise<string[]>;
   };
-  /** Says what data it holds outside its tables, which a copy of them all does not carry. */
-  findUncopied?(context: StepContext): Promise<Finding[]>;
+  /** Says what data it holds outside its tables, which a copy of them all, or of `table`, needs and does not carry. */
+  findUncopied?(context: StepContext, table?: TableName): Promise<Finding[]>;
   /** The reading's schema is `declared`, or else inferred. */
   read(selection: Selection, options: ReadOptions, context: StepContext): Promise<Reading>;
 }

@@ -38,6 +38,8 @@ export interface EngineOptions {
   readonly onFinding?: (finding: Finding) => void;
   /** Called, and awaited, before the mark that says the job is done is removed. `cause` is what stopped the job. */
   readonly onReport?: (report: Report, cause?: unknown) => void | Promise<void>;
+  /** Asked after `onReport`. True where a check there has failed, so that running again does not load the rows twice. */
+  readonly keepsMarks?: () => boolean;
 }
 
 /** Validates a job and runs it. A failure is not thrown: it is in the report. */
@@ -101,6 +103,7 @@ class Run {
     const ranEveryStep = this.options.continueAfterFailure && this.steps.at(-1)?.status === 'finished';
     // Schedulers repeat work, so a shard keeps its marks.
     if ((this.failure && !ranEveryStep) || this.options.shard || this.options.dryRun) return report;
+    if (this.options.keepsMarks?.()) return report;
     return (await this.removeMarks()) ? report : this.report();
   }
 

@@ -54,7 +54,7 @@ function requireDistinct(schema: Schema<unknown>, table: Table, pairs: Pairs): v
 
 /** What the values of `incoming` must fit, with how far its source has counted. */
 export function targetFor(column: TableColumn, incoming: Column): StoredColumn {
-  return { ...column.target(incoming), lastIssued: incoming.lastIssued };
+  return { ...column.target(incoming), lastIssued: incoming.lastIssued, hiddenSequence: incoming.hiddenSequence };
 }
 
 export function pairByMarkers(schema: Schema<unknown>, table: Table, insert: MarkedSql): Pairs {

@@ -8,9 +8,10 @@ import { quoteTable, tableLabel } from '../databases/sql-text';
 import { findWitness } from '../databases/witness';
 import { allOrNothing, type Consumer, type Destination, type Incoming, type StepContext } from '../engine/contracts';
 import { invalidOption } from '../errors';
-import { isDeferred, isLob, type Column, type Schema } from '../schema/types';
+import { isLob, type Schema } from '../schema/types';
 import type { Binding } from './bindings';
 import { stillEmptyCheck, tableNotEmpty } from './empty-check';
+import { refuseInlinedObjects, schemaToCreate, withLargeObjects } from './large-objects';
 import { byteCount, count, databaseOption, maxRejectsOption, type Parts } from './options';
 import { SpentFiles } from './spent-files';
 import { inOrder, settingsFor, withRarerCommits } from './table-settings';
@@ -231,31 +232,17 @@ async function bindTo(
 ): Promise<Binding> {
   const describe = async (name: TableName): Promise<Table> =>
     required(await session.describeTable(name), name, database);
-  const bound = largeObjects ? withLargeObjects(schema, database, ({ type }) => isLob(type)) : schema;
-  return bind(bound, table, { context, describe });
+  if (!largeObjects) return bind(schema, table, { context, describe });
+  const binding = await bind(
+    withLargeObjects(schema, database, ({ type }) => isLob(type)),
+    table,
+    { context, describe },
+  );
+  refuseInlinedObjects(schema, binding, database);
+  return binding;
 }
 
 function required(table: Table | undefined, name: TableName, { label }: Database): Table {
   if (table) return table;
   throw noSuchTable(quoteTable(name), label, 'Check its name, or set `create: true`.');
-}
-
-/** Text that a PostgreSQL column held already needs no large object, though an export may have put it in files. */
-export function schemaToCreate(
-  schema: Schema<unknown>,
-  database: Database,
-  { largeObjects }: { readonly largeObjects?: boolean },
-): Schema<unknown> {
-  const isLarge = ({ type, native }: Column): boolean =>
-    type.kind === 'blob' || (isDeferred(type) && native?.dialect !== database.dialect.name);
-  return largeObjects ? withLargeObjects(schema, database, isLarge) : schema;
-}
-
-function withLargeObjects(
-  schema: Schema<unknown>,
-  { dialect }: Database,
-  isChosen: (column: Column) => boolean,
-): Schema<unknown> {
-  const columns = schema.columns.map((column) => (isChosen(column) && dialect.largeObjects?.choose(column)) || column);
-  return { ...schema, columns };
 }

@@ -11,7 +11,7 @@ import {
 import { findTable } from '../databases/find-table';
 import { rowsHidden } from '../databases/problems';
 import { countRows } from '../databases/row-counts';
-import { quoteRows, quoteTable } from '../databases/sql-text';
+import { quoteRows, quoteTable, tableLabel } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { LobportError, UsageError } from '../errors';
 import type { Schema } from '../schema/types';
@@ -105,7 +105,7 @@ export class TargetTable {
   /** Throws if deleting the table's rows would remove more than those, or fewer. */
   requireEmptiable({ name, cascadesTo, children = [], hidesRows }: Table): void {
     if (hidesRows && !this.options.visibleRows) throw rowsHidden(quoteTable(name), 'replace');
-    const inheriting = name.only ? [] : children;
+    const inheriting = name.only ? [] : children.map(tableLabel);
     if (cascadesTo.length + inheriting.length === 0) return;
     throw new UsageError({
       code: 'DELETE_WOULD_CASCADE',

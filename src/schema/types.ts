@@ -87,6 +87,8 @@ export interface Column {
    * deleted, and a target that numbers the column must not give it out again.
    */
   readonly lastIssued?: string;
+  /** The name of that sequence, where the user may not see how far it has counted. */
+  readonly hiddenSequence?: string;
 }
 
 /** A large object that is read only on demand. It stays readable until the callback that received it returns. */

@@ -199,3 +199,8 @@ describe("lobport's own export", () => {
     );
   });
 });
+
+it('reads JSON with quote marks in its strings from an ordinary CSV', async () => {
+  const { load } = await prepare('k,v\n1,"{""t"": ""the \\""big\\"" one""}"\n');
+  expect(await load()).toEqual([['1', '{"t": "the \\"big\\" one"}']]);
+});

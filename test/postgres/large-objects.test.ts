@@ -171,6 +171,24 @@ describeOn(postgres, () => {
     expect(report).toMatchObject({ exitCode, findings: [{ code }] });
   });
 
+  it('warns of objects that one table names by text, and makes none for such a column', async () => {
+    const create = 'CREATE TABLE t (body text)';
+    const [source, target] = [
+      await database(`${create}; INSERT INTO t VALUES (lo_from_bytea(0, 'words'))`),
+      await database(create),
+    ];
+    expect(await copy(source.url, target.url, { table: 't' })).toMatchObject({
+      exitCode: 4,
+      findings: [{ code: 'LARGE_OBJECTS_LEFT' }],
+    });
+    const content = { table: 't', query: 'SELECT body::oid FROM t', mode: 'replace' } as const;
+    expect(await refused(source.url, target.url, { ...content, largeObjects: true })).toMatchObject({
+      code: 'INVALID_OPTION',
+    });
+    await copied(source.url, target.url, content);
+    expect(await target.rows('TABLE t')).toEqual([['words']]);
+  });
+
   describe('leaves no orphan', () => {
     const FILLED = `${DOC}; CREATE TABLE other (bodies oid[]);
       INSERT INTO doc VALUES (1, lo_from_bytea(0, 'a')), (2, lo_from_bytea(0, 'shared')), (3, lo_from_bytea(0, 'c'));

@@ -54,6 +54,19 @@ describeOn(postgres, () => {
       expect(await target.rows(ALL)).toEqual(await source.rows(ALL));
     });
 
+    it('of the target alone keeps apart the rows of two tables that are copied', async () => {
+      const flat = await database(
+        "CREATE TABLE parent (id int, v text); CREATE TABLE child (id int, v text); INSERT INTO parent VALUES (2, 'p'); INSERT INTO child VALUES (2, 'c')",
+        sqlite,
+      );
+      const target = await database(TABLES);
+      await copied(flat.url, target.url, { mode: 'upsert' });
+      expect(await target.rows(ALL)).toEqual([
+        ['child', '2', 'c'],
+        ['parent', '2', 'p'],
+      ]);
+    });
+
     it('is not taken for partitioning, nor the other way round', async () => {
       const PARTITIONED = `CREATE TABLE parent (id int, v text, extra int) PARTITION BY RANGE (id); CREATE TABLE child PARTITION OF parent DEFAULT`;
       const partitioned = await database(PARTITIONED);
@@ -156,6 +169,16 @@ describeOn(postgres, () => {
       const target = await database(`${create}; SELECT setval('ahead', 70)`);
       expect(await copy(source.url, target.url)).toMatchObject({ exitCode: 4, findings: [{ code: 'TABLE_LEFT_OUT' }] });
       expect(await target.rows("SELECT nextval('keys'), nextval('ahead')")).toEqual([['51', '71']]);
+    });
+
+    it('that cannot be read in the source make a warning', async () => {
+      const create = 'CREATE TABLE t (id serial); CREATE SEQUENCE keys';
+      const { exitCode, findings } = await copy(
+        await asClerk(await database(create), 'SELECT'),
+        (await database(create)).url,
+      );
+      expect(exitCode).toBe(4);
+      expect(findings.map(({ remedy }) => /ON SEQUENCE (\w+)/.exec(remedy)?.[1])).toEqual(['keys', 't_id_seq']);
     });
 
     it('go past rows that a policy hides from the loader', async () => {
@@ -311,6 +334,19 @@ describeEachDatabase((kind) => {
     };
     expect(await Promise.all([replaceWith(1), replaceWith(2)])).toMatchObject([{ exitCode: 0 }, { exitCode: 0 }]);
     expect(await db.rows('SELECT count(*), count(DISTINCT v) FROM t')).toEqual([['200000', '1']]);
+  });
+
+  it('does not append twice when the comparison after a copy was stopped', async () => {
+    const [db, file] = [await database('CREATE TABLE t (v integer)', kind), scratch().write('t.csv', 'v\n1\n2\n')];
+    const controller = new AbortController();
+    const options = { mode: 'append', verify: true } as const;
+    const onProgress = ({ rows, totalRows }) => rows === 2 && totalRows === 2 && controller.abort();
+    expect(await copy(file, db.url, { ...options, signal: controller.signal, onProgress })).toMatchObject({
+      exitCode: 12,
+      written: 2,
+    });
+    await copied(file, db.url, options);
+    expect([await column(db, 'SELECT v FROM t ORDER BY 1'), await db.tables()]).toEqual([['1', '2'], ['t']]);
   });
 
   it('leaves no table of a run that committed nothing, so that the flags advised take effect', async () => {

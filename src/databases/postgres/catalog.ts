@@ -12,9 +12,15 @@ import { baseName, checkOfType } from './user-types';
 /** A bit of `pg_trigger.tgtype`. */
 const FIRES_ON_INSERT = 4;
 
+/** SQL for the names, as JSON, of the tables other than `c` whose oids a query returns. */
+const namesIn = (ids: string): string => `to_json(ARRAY(
+  SELECT json_build_object('schema', space.nspname, 'name', other.relname)
+  FROM pg_class other JOIN pg_namespace space ON space.oid = other.relnamespace
+  WHERE other.oid = ANY (ARRAY(${ids})::oid[]) AND other.oid <> c.oid ORDER BY other.relname))`;
+
 /**
  * One row for the table, with its columns as JSON. A domain is followed down to its base type. `tree` is the table with
- * its partitions, which is where its rows really lie.
+ * its partitions, which is where its rows really lie. `family` also has the tables that inherit from it.
  */
 const DESCRIBE_TABLE = `
   SELECT n.nspname, c.relname, c.relkind, c.reltuples,
@@ -52,17 +58,15 @@ const DESCRIBE_TABLE = `
       WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)),
     to_json(ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
       WHERE indrelid = c.oid)),
-    to_json(ARRAY(SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = c.oid AND c.relkind <> 'p' ORDER BY 1)),
+    CASE WHEN c.relkind = 'p' THEN '[]' ELSE ${namesIn('SELECT unnest(family)')} END,
     row_security_active(c.oid),
     EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgtype & ${FIRES_ON_INSERT} <> 0),
     c.relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgenabled IN ('O', 'A')),
-    to_json(ARRAY(SELECT json_build_object('schema', space.nspname, 'name', above.relname)
-      FROM pg_partition_ancestors(c.oid) JOIN pg_class above ON above.oid = relid JOIN pg_namespace space ON space.oid = above.relnamespace
-      WHERE c.relispartition AND relid <> c.oid))
+    ${namesIn('SELECT relid FROM pg_partition_ancestors(c.oid)')}
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (
     WITH RECURSIVE below (id) AS (
-      SELECT c.oid UNION ALL SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = id WHERE c.relkind = 'p')
-    SELECT array_agg(id) FROM below) parts (tree)
+      SELECT c.oid UNION SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = id)
+    SELECT array_agg(id), array_agg(id) FILTER (WHERE c.relkind = 'p' OR id = c.oid) FROM below) parts (family, tree)
   WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
 const DESCRIBE_TYPES = `
@@ -164,7 +168,7 @@ export async function describeTable(connection: Connection, table: TableName): P
     cascadesTo: JSON.parse(cascadesTo) as string[],
     primaryKey: JSON.parse(primaryKey) as string[],
     indexedBy: JSON.parse(indexedBy) as string[],
-    children: JSON.parse(children) as string[],
+    children: JSON.parse(children) as TableName[],
     partOf: JSON.parse(partOf) as TableName[],
     hidesRows: hidesRows === 't',
     hasTriggers: hasTriggers === 't',

@@ -23,7 +23,7 @@ export function postgresDatabase(url: string): Database {
       positions: async (context) => (await import('./free-sequences')).freePositions(address, context),
       statementsToReach: async (...given) => (await import('./free-sequences')).statementsToReach(address, ...given),
     },
-    findUncopied: async (context) => (await import('./large-objects/unnamed')).findUnnamedObjects(address, context),
+    findUncopied: async (...given) => (await import('./large-objects/unnamed')).findUnnamedObjects(address, ...given),
     read: async (...request) => (await import('./reader')).read(address, ...request),
   };
 }

@@ -2,10 +2,11 @@
 // a sequence, so a copy of every table matches it with the source's by name.
 import type { StepContext } from '../../engine/contracts';
 import { finding } from '../../errors';
+import type { SequencePosition } from '../contract';
 import { quoteText } from '../sql-text';
 import type { Address } from './address';
 import { Connection } from './connection';
-import { describeSequence, mayNotMove, positionPast } from './sequences';
+import { describeSequence, mayNotMove, mayNotRead, positionPast } from './sequences';
 
 const FREE_SEQUENCES = `
   SELECT json_build_array(nullif(nspname, current_schema), relname), c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -25,27 +26,25 @@ async function withSequences<T>(
   }
 }
 
-export function freePositions(address: Address, context: StepContext): Promise<Map<string, bigint>> {
+export function freePositions(address: Address, context: StepContext): Promise<Map<string, SequencePosition>> {
   return withSequences(address, context, async (connection, idsByName) => {
-    const positions = new Map<string, bigint>();
-    for (const [name, id] of idsByName) {
-      const { lastIssued } = await describeSequence(connection, id);
-      if (lastIssued !== undefined) positions.set(name, lastIssued);
-    }
+    const positions = new Map<string, SequencePosition>();
+    for (const [name, id] of idsByName) positions.set(name, await describeSequence(connection, id));
     return positions;
   });
 }
 
 export function statementsToReach(
   address: Address,
-  positions: ReadonlyMap<string, bigint>,
+  positions: ReadonlyMap<string, SequencePosition>,
   context: StepContext,
 ): Promise<string[]> {
   return withSequences(address, context, async (connection, idsByName) => {
     const statements: string[] = [];
     for (const [name, id] of idsByName.filter(([each]) => positions.has(each))) {
-      const sequence = await describeSequence(connection, id);
-      const position = positionPast(sequence, [positions.get(name) as bigint]);
+      const [source, sequence] = [positions.get(name) as SequencePosition, await describeSequence(connection, id)];
+      if (source.lastIssued === undefined) context.notify(finding('warning', mayNotRead(source.name)));
+      const position = source.lastIssued === undefined ? undefined : positionPast(sequence, [source.lastIssued]);
       if (position === undefined) continue;
       if (sequence.maySet) statements.push(`SELECT setval(${quoteText(sequence.name)}, ${position})`);
       else context.notify(finding('warning', mayNotMove(sequence, position)));

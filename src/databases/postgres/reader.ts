@@ -84,12 +84,13 @@ export async function read(
 
 function schemaOf(columns: readonly StoredColumn[]): Schema<unknown> {
   return {
-    columns: columns.map(({ name, type, notNull, native, lastIssued }) => ({
+    columns: columns.map(({ name, type, notNull, native, lastIssued, hiddenSequence }) => ({
       name,
       type,
       notNull,
       native,
       lastIssued,
+      hiddenSequence,
     })),
   };
 }
@@ -113,7 +114,10 @@ async function* readSplit(split: Split, source: Source, schema: Schema<unknown>)
     if (source.ignoresTimeZone && columns.some(({ storedAs }) => storedAs === 'other')) {
       await split.connection.query("SET LOCAL TimeZone = 'UTC'");
     }
-    if (!columns.some(({ isReference }) => isReference)) return yield* readRows(split, source, schema);
+    if (!columns.some(({ isReference }) => isReference)) {
+      yield* readRows(split, source, schema);
+      return;
+    }
     const sent = columnsWithPieces(columns);
     const pieces = readRows(
       { ...split, query: withPieces(split.query, columns) },

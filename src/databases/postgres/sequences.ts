@@ -2,18 +2,15 @@ import type { Batch } from '../../engine/batch';
 import type { StepContext } from '../../engine/contracts';
 import { finding, type Problem } from '../../errors';
 import { isNumeric } from '../../schema/types';
-import type { StoredColumn } from '../contract';
+import type { SequencePosition, StoredColumn } from '../contract';
 import { quoteName, quoteTable } from '../sql-text';
 import type { PostgresTable } from './catalog';
 import type { Connection } from './connection';
 
-interface Sequence {
-  readonly name: string;
+interface Sequence extends SequencePosition {
   readonly ascends: boolean;
   readonly least: bigint;
   readonly greatest: bigint;
-  /** One step before the next number that it will give. Absent if this user may not know. */
-  readonly lastIssued?: bigint;
   readonly maySet: boolean;
 }
 
@@ -83,6 +80,7 @@ export async function advanceSequences(
   for (const { name, counts, sequence: id } of table.columns) {
     const column = written.find((each) => each.name === name);
     if (!column || id === undefined) continue;
+    if (column.hiddenSequence) context.notify(finding('warning', mayNotRead(column.hiddenSequence)));
     const sequence = await describeSequence(connection, id);
     const stored = counts && isNumeric(column.type) ? await furthestValue(connection, table, name, sequence) : null;
     const inRange = sent?.of(name).filter((number) => number >= sequence.least && number <= sequence.greatest) ?? [];
@@ -100,6 +98,14 @@ export function positionPast({ ascends, least, greatest, lastIssued }: Sequence,
   const [furthest] = used.toSorted((a, b) => (isPast(a, b) ? -1 : 1));
   if (used.length === 0 || !isPast(furthest, lastIssued ?? (ascends ? least - 1n : greatest + 1n))) return undefined;
   return furthest > greatest ? greatest : furthest < least ? least : furthest;
+}
+
+export function mayNotRead(name: string): Problem {
+  return {
+    code: 'SEQUENCE_NOT_ADVANCED',
+    message: `This user may not read the source's sequence ${name}, so the target's may give out numbers that it has used.`,
+    remedy: `In the source, GRANT SELECT ON SEQUENCE ${name} to this user. The next copy then moves the target's.`,
+  };
 }
 
 export function mayNotMove({ name }: Sequence, position: bigint): Problem {

@@ -62,9 +62,15 @@ export async function tableSource(
   const all = namesOf(table.columns);
   const stored: StoredColumn[] = [];
   for (const name of selection.columns ?? all) {
-    const { sequence, target } = table.columns[requireColumn(all, name, options.label)];
-    const lastIssued = sequence && (await describeSequence(connection, sequence)).lastIssued?.toString();
-    stored.push({ ...target(), lastIssued });
+    const column = table.columns[requireColumn(all, name, options.label)];
+    const { sequence } = column;
+    const counter = sequence === undefined ? undefined : await describeSequence(connection, sequence);
+    const lastIssued = counter?.lastIssued?.toString();
+    stored.push({
+      ...column.target(),
+      lastIssued,
+      hiddenSequence: lastIssued === undefined ? counter?.name : undefined,
+    });
   }
   const valuesOf = async ({ name }: StoredColumn): Promise<string> =>
     `SELECT ${quoteName(name)} FROM ${quoteTable(table.name)}`;
@@ -72,7 +78,7 @@ export async function tableSource(
   const key = columns.find(({ name, isReference }) => isReference && table.primaryKey.includes(name));
   if (key && !options.declared) throw keyNamesObjects(table, key);
   if (table.children?.length && !selection.ownRows) {
-    const message = `The rows of ${tableLabel(selection.table)} include those of ${table.children.join(', ')}, which inherit from it.`;
+    const message = `The rows of ${tableLabel(selection.table)} include those of ${table.children.map(tableLabel).join(', ')}, which inherit from it.`;
     const remedy = 'To leave those out, pass --own-rows (`ownRows` in a job).';
     context.notify(finding('note', { code: 'ROWS_INHERITED', message, remedy }));
   }

@@ -1,10 +1,8 @@
 // What a run does with the marks of its job as a whole.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { LobportError } from '../../errors';
 import type { Consumer, Producer, RestartLog, StepContext, Task } from '../contracts';
 import { digestOfWork, logicOfTask, type StepState, type TargetState } from '../step-state';
-import { BACK_OFF } from '../waiting';
+import { withRetries } from '../waiting';
 import { parseCheckpoint, type Checkpoint } from './checkpoint';
 import { effectsOf, reach } from './effects';
 
@@ -173,16 +171,4 @@ function standingOf(
 ): StoredWork['standing'] {
   if (operator.role === 'task' && saved.logic !== logicOfTask(operator, saved.parts)) return 'edited';
   return saved.after.startsWith(state.earlierSteps + (earlierWork ?? '')) ? 'current' : 'outdated';
-}
-
-async function withRetries(work: () => Promise<void>): Promise<void> {
-  for (const wait of BACK_OFF.slice(0, -2)) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!(error instanceof LobportError && error.retry)) throw error;
-      await sleep(wait);
-    }
-  }
-  return work();
 }

@@ -57,6 +57,7 @@ export async function runAndReport(
       signal,
       onProgress: (progress) => display.update(progress),
       onFinding: (found) => show(describeFinding(found)),
+      keepsMarks: () => sequel !== undefined && final?.exitCode === 12,
       async onReport(ofJob, cause) {
         display.clear();
         const after = await sequel?.(ofJob, signal);

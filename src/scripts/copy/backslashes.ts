@@ -15,15 +15,15 @@ export function areBackslashesSettled({ backslashes, escape, quoteEscape }: File
   return (backslashes ?? escape ?? quoteEscape) !== undefined;
 }
 
-/** `bytes` is some of the file's text. */
-export function refuseEscapes(bytes: Buffer, { nullText }: FileOptions, file: string): void {
+/** `bytes` is some of the file's text. Once it `isScanned`, a doubled quote mark is a single one, and so no sign. */
+export function refuseEscapes(bytes: Buffer, { nullText }: FileOptions, file: string, isScanned = false): void {
   const text = bytes.toString('latin1');
   const escapes = (text.match(ESCAPE) ?? []).filter((escape) => escape !== '\\N');
   // Between commas, `\n` is most often part of a path or of JSON. Those programs use tabs or bars, and `\N`.
   const isLikeDump = nullText === '\\N' || /^[^,;\n]*[\t|]/.test(text);
   const sign =
     (nullText === undefined ? NULL_FIELD.exec(text)?.[0] : undefined) ??
-    ESCAPED_QUOTE.exec(text)?.[0] ??
+    (isScanned ? undefined : ESCAPED_QUOTE.exec(text)?.[0]) ??
     (isLikeDump && escapes.every((escape) => KNOWN_ESCAPE.test(escape)) ? escapes[0] : undefined);
   if (sign === undefined) return;
   throw new UsageError({
@@ -42,7 +42,7 @@ export function watchForEscapes(options: FileOptions): Watcher | undefined {
   let judged: string | undefined;
   return (batch) => {
     if (batch.source !== judged && batch.span().includes(BACKSLASH)) {
-      refuseEscapes(batch.span(), options, (judged = batch.source));
+      refuseEscapes(batch.span(), options, (judged = batch.source), true);
     }
   };
 }

@@ -2,6 +2,7 @@ import { withSession } from '../../databases/contract';
 import type { StepContext } from '../../engine/contracts';
 import type { ExitCode } from '../../engine/report';
 import { isError, validateJob } from '../../engine/validate';
+import { withRetries } from '../../engine/waiting';
 import { explain, finding, UsageError } from '../../errors';
 import { openDatabase } from '../../operators/options';
 import { prepareJob, runJob, type RunOptions } from '../run-job';
@@ -13,7 +14,7 @@ import { planCopy } from './plan';
 export type { CopyReport } from './check-copy';
 
 export interface CopyOptions
-  extends TransferOptions, Omit<RunOptions, 'variables' | 'dryRun' | 'continueAfterFailure'> {}
+  extends TransferOptions, Omit<RunOptions, 'variables' | 'dryRun' | 'continueAfterFailure' | 'keepsMarks'> {}
 
 /** A context for looking at the two sides of a copy, before its run. */
 export function inspecting<T>({ signal, logTable }: RunOptions, use: (context: StepContext) => Promise<T>): Promise<T> {
@@ -22,7 +23,7 @@ export function inspecting<T>({ signal, logTable }: RunOptions, use: (context: S
 
 /** Plans a copy, and does what has to come before its job. */
 export function prepareCopy(source: string, target: string, options: CopyOptions): Promise<PreparedCopy> {
-  return inspecting(options, async (context) => {
+  const prepare = async (context: StepContext): Promise<PreparedCopy> => {
     const plan = await planCopy(source, target, options, context);
     if (plan.preparation.length > 0 && !validateJob(prepareJob(plan.job, options)).some(isError)) {
       await withSession(openDatabase(target).connect(context, 'write'), async (session) => {
@@ -30,7 +31,9 @@ export function prepareCopy(source: string, target: string, options: CopyOptions
       });
     }
     return { ...plan, rowsBefore: await countRowsBefore(plan, context) };
-  });
+  };
+  // A server that has never answered is most likely misnamed, so it is not waited for.
+  return inspecting(options, (context) => withRetries(() => prepare(context), ['transient'], context.signal));
 }
 
 /**
@@ -51,6 +54,7 @@ export async function copy(source: string, target: string, options: CopyOptions 
   let checked: CopyReport | undefined;
   const report = await runJob(plan.job, {
     ...options,
+    keepsMarks: () => checked?.exitCode === 12,
     async onReport(result, cause) {
       checked = await checkCopy(plan, result, options);
       await options.onReport?.(checked, cause);

@@ -44,7 +44,7 @@ export async function everyTable(
   const legs: Leg[] = [];
   for (const [at, table] of ordered.entries()) {
     const own = { ...options, table: tables.tableText(table) };
-    legs.push(await toTable(source, target, names[at], own, context, true));
+    legs.push(await toTable(source, target, names[at], own, context, names));
   }
   refuseNestedTargets(legs);
   return legs;

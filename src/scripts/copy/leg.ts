@@ -34,14 +34,14 @@ export interface Leg {
   };
 }
 
-/** `isOneOfAll` says that the source's other tables are copied too, so the rows of its children are not this step's. */
+/** `allTargets` is given for a copy of every table, in which the rows of a table's children are other steps'. */
 export async function toTable(
   source: Endpoint,
   target: DatabaseEndpoint,
   name: TableName,
   options: TransferOptions,
   context: StepContext,
-  isOneOfAll = false,
+  allTargets?: readonly TableName[],
 ): Promise<Leg> {
   const database = openDatabase(target.url);
   const existing = await tables.describeTable(database, name, context);
@@ -54,14 +54,15 @@ export async function toTable(
     isComputed || existing?.children?.length || mayBeBulk ? await describeSource(source, options, context) : undefined;
   // Between two tables that others inherit from, the children's rows belong in the children.
   const children = (existing?.children?.length && read?.children) || [];
-  if (children.length > 0 && !isOneOfAll && !options.ownRows) {
-    const message = `Both sides have tables that inherit from ${options.table}, so the rows of ${children.join(', ')} are not copied with it.`;
+  if (children.length > 0 && !allTargets && !options.ownRows) {
+    const message = `Both sides have tables that inherit from ${options.table}, so the rows of ${children.map(tableLabel).join(', ')} are not copied with it.`;
     context.notify(finding('note', { code: 'ROWS_INHERITED', message, remedy: 'Copy those tables too.' }));
   }
-  const ownRows = options.ownRows || children.length > 0;
+  const isParentOfTarget = existing?.children?.some((child) => allTargets?.some((each) => each.name === child.name));
+  const ownRows = options.ownRows || children.length > 0 || isParentOfTarget;
   const like = existing && tables.schemaOfTable(existing, options.header !== false, options.largeObjects);
   const [prefersVarchar, exclude] = [database.dialect.treatsLobsApart, ownFiles(source, target)];
-  const reading = { ...options, ownRows: ownRows || isOneOfAll, like, prefersVarchar, exclude };
+  const reading = { ...options, ownRows: ownRows || allTargets !== undefined, like, prefersVarchar, exclude };
   const branch = await sourceBranch(source, reading, context);
   // The name is settled, and quotes keep the operators from looking for it in another letter case.
   const table = database.dialect.tellsCaseApart ? quoteTable(name) : tables.tableText(name);

@@ -53,6 +53,10 @@ export async function planCopy(
     : target.kind === 'database'
       ? [await toTable(source, target, await findTargetTable(source, target, options, context), options, context)]
       : [await toFiles(source, target, options, context)];
+  if (source.kind === 'database' && options.table !== undefined && options.query === undefined) {
+    const database = openDatabase(source.url);
+    findings.push(...((await database.findUncopied?.(context, parseTableName(options.table, database.dialect))) ?? []));
+  }
   const names = legs.flatMap(({ table }) => (table && !table.exists ? [table.name] : []));
   const job: Job = {
     name: isWhole ? 'copy' : `copy-${legs[0].name}`,

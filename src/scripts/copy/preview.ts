@@ -5,7 +5,7 @@ import { allOrNothing, type StepContext, type WriteSettings } from '../../engine
 import type { Job } from '../../engine/job';
 import { checkMeeting, requireValid, validateJob } from '../../engine/validate';
 import type { Finding } from '../../errors';
-import { schemaToCreate } from '../../operators/table-consumer';
+import { schemaToCreate } from '../../operators/large-objects';
 import { printSchema } from '../../schema/text';
 import type { Schema } from '../../schema/types';
 import type { ExportTarget } from './export-target';

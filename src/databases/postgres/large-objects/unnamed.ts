@@ -1,7 +1,8 @@
 // A copy carries the large objects that `oid` columns name. This file finds the others, so that the report can say so.
 import type { StepContext } from '../../../engine/contracts';
-import { finding, grouped, type Finding } from '../../../errors';
-import { quoteName, quoteText } from '../../sql-text';
+import { finding, grouped, type Finding, type Problem } from '../../../errors';
+import type { TableName } from '../../contract';
+import { quoteName, quoteTable } from '../../sql-text';
 import type { Address } from '../address';
 import { Connection } from '../connection';
 import { referrers } from './unlinking';
@@ -10,36 +11,52 @@ import { referrers } from './unlinking';
 const OTHER_COLUMNS = `
   SELECT c.oid::regclass, attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
   WHERE relkind = 'r' AND attnum > 0 AND NOT attisdropped AND atttypid = ANY ('{text, varchar, int8}'::regtype[])
-    AND nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, attnum, 'SELECT')`;
+    AND nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, attnum, 'SELECT')
+    AND ($1::text IS NULL OR c.oid = to_regclass($1))`;
 const ROWS_SAMPLED = 20;
 
-export async function findUnnamedObjects(address: Address, context: StepContext): Promise<Finding[]> {
+/** With `only`, just those that the table seems to name are of interest. */
+export async function findUnnamedObjects(address: Address, context: StepContext, only?: TableName): Promise<Finding[]> {
   const connection = await Connection.open(address, context.signal);
   try {
-    const rowsOf = async (sql: string): Promise<string[][]> => (await connection.query(sql)).rows as string[][];
-    if ((await rowsOf('SELECT FROM pg_largeobject_metadata LIMIT 1')).length === 0) return [];
+    const first = async (sql: string): Promise<string | null> => (await connection.query(sql)).rows[0][0];
+    if ((await first('SELECT EXISTS (SELECT FROM pg_largeobject_metadata)')) === 'f') return [];
     const named = (await referrers(connection)).filter(({ isVisible }) => isVisible).map(({ numbers }) => numbers);
-    const [[count]] = await rowsOf(
-      `SELECT count(*) FROM (${['SELECT oid FROM pg_largeobject_metadata', ...named].join(' EXCEPT ')}) unnamed`,
-    );
-    if (count === '0') return [];
+    const countUnnamed = async (numbers: string): Promise<number> =>
+      Number(await first(`SELECT count(*) FROM (${[numbers, ...named].join(' EXCEPT ')}) unnamed`));
+    const count = only ? undefined : await countUnnamed('SELECT oid FROM pg_largeobject_metadata');
+    if (count === 0) return [];
     const suspects: string[] = [];
-    for (const [table, column] of await rowsOf(OTHER_COLUMNS)) {
-      const sample = `SELECT left(${quoteName(column)}::text, 11) AS value FROM ONLY ${table} WHERE ${quoteName(column)} IS NOT NULL LIMIT ${ROWS_SAMPLED}`;
-      const [[namesAll]] = await rowsOf(`SELECT bool_and(EXISTS (SELECT FROM pg_largeobject_metadata
-        WHERE oid = CASE WHEN value ~ ${quoteText('^[0-9]{1,10}$')} THEN least(value::bigint, 4294967295)::oid END)) FROM (${sample}) sample`);
-      if (namesAll === 't') suspects.push(`${table}.${quoteName(column)}`);
+    for (const [table, name] of (await connection.query(OTHER_COLUMNS, [only ? quoteTable(only) : null]))
+      .rows as string[][]) {
+      const column = quoteName(name);
+      const sample = `SELECT CASE WHEN value ~ '^[0-9]{1,10}$' THEN least(value::bigint, 4294967295)::oid END AS number
+        FROM (SELECT left(${column}::text, 11) FROM ONLY ${table} WHERE ${column} IS NOT NULL LIMIT ${ROWS_SAMPLED}) sample (value)`;
+      const namesAll = `SELECT bool_and(EXISTS (SELECT FROM pg_largeobject_metadata WHERE oid = number)) FROM (${sample}) numbers`;
+      // A key may count through the same numbers as the objects of an oid column do.
+      if ((await first(namesAll)) === 't' && (await countUnnamed(sample)) > 0) suspects.push(`${table}.${column}`);
     }
-    const left = `Large objects that no oid column names are not copied: ${grouped(Number(count))}.`;
-    const [message, remedy] =
-      suspects.length > 0
-        ? [
-            `${left} The numbers in ${suspects.join(', ')} seem to name them.`,
-            'Copy each such table with a --query that casts the column to oid.',
-          ]
-        : [left, 'If they are needed, pg_dump carries them with their numbers.'];
-    return [finding(suspects.length > 0 ? 'warning' : 'note', { code: 'LARGE_OBJECTS_LEFT', message, remedy })];
+    if (suspects.length > 0) return [finding('warning', namedByOtherTypes(suspects))];
+    if (count === undefined) return [];
+    const message = `Large objects that no oid column names are not copied: ${grouped(count)}.`;
+    return [
+      finding('note', {
+        code: 'LARGE_OBJECTS_LEFT',
+        message,
+        remedy: 'If they are needed, pg_dump carries them with their numbers.',
+      }),
+    ];
   } finally {
     await connection.close();
   }
+}
+
+function namedByOtherTypes(columns: readonly string[]): Problem {
+  return {
+    code: 'LARGE_OBJECTS_LEFT',
+    message: `The numbers in ${columns.join(', ')} seem to name large objects, and only the numbers are copied.`,
+    remedy:
+      'If the application is to find the objects by those numbers, move them with pg_dump, which keeps the numbers. ' +
+      'To have their content in place of the numbers, use a --query that casts the column to oid.',
+  };
 }
