@@ -82,6 +82,7 @@ function deadLinkTests(kind: DatabaseKind) {
 
   it('finds out that a commit without a mark never arrived', async () => {
     const db = await kind.create();
+    await db.exec(KEYED_TABLE);
     const once = defineProducer<Row>({ name: 'once', schema, rows: () => [{ id: 1, note: '' }] });
     const target = await unreliable(db, freezeCommitAfter(1, /COPY/));
     expect((await impatiently(() => attempt(from(once).to(into(target))))).error?.code).toBe('CONNECTION_LOST');
