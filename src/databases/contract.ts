@@ -316,8 +316,21 @@ export function conditionOf(error: unknown): Condition | undefined {
   return error instanceof DatabaseError ? error.condition : undefined;
 }
 
+/** The CREATE TABLE that this session would run. */
+export async function definitionOf(
+  session: Session,
+  dialect: Dialect,
+  table: TableName,
+  schema: Schema<unknown>,
+): Promise<string> {
+  return (await session.tableDefinition?.(table, schema)) ?? dialect.createTable(table, schema);
+}
+
 /** Runs `use` on a connection of its own. */
-export async function withSession<T>(opening: Promise<Session>, use: (session: Session) => Promise<T>): Promise<T> {
+export async function withSession<T, S extends Pick<Session, 'close'> = Session>(
+  opening: Promise<S>,
+  use: (session: S) => Promise<T>,
+): Promise<T> {
   const session = await opening;
   try {
     return await use(session);

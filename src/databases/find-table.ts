@@ -1,6 +1,6 @@
 // Tables meet as columns do: by their exact name, or else by the only match in any letter case.
 import { UsageError, note, type Finding } from '../errors';
-import type { Dialect, ListedTable, Session, TableName } from './contract';
+import type { Dialect, ListedTable, Session, Table, TableName } from './contract';
 import { quoteTable } from './sql-text';
 
 /** A name that was written with double quotes is meant exactly as it stands. */
@@ -50,4 +50,9 @@ export async function findTable<T>(
   const defaultSchema = dialect.defaultSchema && (await catalog.query(dialect.defaultSchema))[0][0];
   const namesake = onlyNamesake(wanted, namesakesAmong(listed, defaultSchema)(wanted));
   return namesake && catalog.describeTable(namesake);
+}
+
+/** The table, named so that statements leave out the rows of any that inherit from it. */
+export function withoutChildren<T extends Table>(table: T): T {
+  return table.children?.length ? { ...table, name: { ...table.name, only: true } } : table;
 }

@@ -1,6 +1,13 @@
 // What Inserter, Load and Update share. Each adds its rules, and says how incoming columns meet the table.
 import { z } from 'zod';
-import { withSession, type Database, type Session, type Table, type TableName } from '../databases/contract';
+import {
+  definitionOf,
+  withSession,
+  type Database,
+  type Session,
+  type Table,
+  type TableName,
+} from '../databases/contract';
 import { isExact, tableMatched } from '../databases/find-table';
 import { noSuchTable } from '../databases/problems';
 import { LogTable } from '../databases/restart-log';
@@ -151,7 +158,12 @@ async function openDestination(
   let found = await target.find(session);
   if (!found && options.create) {
     const created = { ...schema, primaryKey: policy.keyToCreate?.(schema) ?? schema.primaryKey };
-    const definition = await target.definition(session, schemaToCreate(created, database, options));
+    const definition = await definitionOf(
+      session,
+      database.dialect,
+      target.name,
+      schemaToCreate(created, database, options),
+    );
     if (context.dryRun)
       return {
         settings: database.defaults,

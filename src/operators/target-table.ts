@@ -8,13 +8,12 @@ import {
   type Table,
   type TableName,
 } from '../databases/contract';
-import { findTable } from '../databases/find-table';
+import { findTable, withoutChildren } from '../databases/find-table';
 import { rowsHidden } from '../databases/problems';
 import { countRows } from '../databases/row-counts';
 import { quoteRows, quoteTable, tableLabel } from '../databases/sql-text';
 import type { StepContext } from '../engine/contracts';
 import { LobportError, UsageError } from '../errors';
-import type { Schema } from '../schema/types';
 
 const EMPTY_THEM_YOURSELF = 'Use an upsert instead, or empty the tables yourself.';
 const DROP_PATIENCE_MS = 5000;
@@ -39,11 +38,7 @@ export class TargetTable {
   async find(session: Session): Promise<Table | undefined> {
     const { isExact, ownRows } = this.options;
     const table = await findTable(session, this.database.dialect, this.name, isExact);
-    return ownRows && table?.children?.length ? { ...table, name: { ...table.name, only: true } } : table;
-  }
-
-  async definition(session: Session, schema: Schema<unknown>): Promise<string> {
-    return (await session.tableDefinition?.(this.name, schema)) ?? this.database.dialect.createTable(this.name, schema);
+    return ownRows && table ? withoutChildren(table) : table;
   }
 
   async create(session: Session, definition: string): Promise<void> {

@@ -118,6 +118,11 @@ function checkNames(names: readonly (string | undefined)[]): void {
   throw new UsageError({ code: 'INVALID_NAME', message, remedy: 'Shorten it.' });
 }
 
+/** As `Dialect.lockName`. */
+export function lockName(name: string): string {
+  return `SELECT pg_advisory_xact_lock(hashtextextended(${quoteText(name)}, 0))`;
+}
+
 export const postgresDialect: Dialect = {
   name: 'postgres',
   fold: (name) => name.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()),
@@ -129,7 +134,7 @@ export const postgresDialect: Dialect = {
   // Readers go on. A foreign table is the one kind that cannot be locked.
   lockForReplace: (table) =>
     `DO ${quoteText(`BEGIN LOCK TABLE ${quoteRows(table)} IN SHARE ROW EXCLUSIVE MODE; EXCEPTION WHEN wrong_object_type THEN END`)}`,
-  lockName: (name) => `SELECT pg_advisory_xact_lock(hashtextextended(${quoteText(name)}, 0))`,
+  lockName,
   hasLimit: true,
   tellsCaseApart: true,
   defaultSchema: 'SELECT current_schema',

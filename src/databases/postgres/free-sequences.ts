@@ -2,7 +2,7 @@
 // a sequence, so a copy of every table matches it with the source's by name.
 import type { StepContext } from '../../engine/contracts';
 import { finding } from '../../errors';
-import type { SequencePosition } from '../contract';
+import { withSession, type SequencePosition } from '../contract';
 import { quoteText } from '../sql-text';
 import type { Address } from './address';
 import { Connection } from './connection';
@@ -13,17 +13,14 @@ const FREE_SEQUENCES = `
   WHERE relkind = 'S' AND relpersistence <> 't'
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype IN ('a', 'i', 'e'))`;
 
-async function withSequences<T>(
+function withSequences<T>(
   address: Address,
   { signal }: StepContext,
   use: (connection: Connection, idsByName: [string, string][]) => Promise<T>,
 ): Promise<T> {
-  const connection = await Connection.open(address, signal);
-  try {
-    return await use(connection, (await connection.query(FREE_SEQUENCES)).rows as [string, string][]);
-  } finally {
-    await connection.close();
-  }
+  return withSession(Connection.open(address, signal), async (connection) =>
+    use(connection, (await connection.ask(FREE_SEQUENCES)) as [string, string][]),
+  );
 }
 
 export function freePositions(address: Address, context: StepContext): Promise<Map<string, SequencePosition>> {

@@ -4,7 +4,7 @@ import { UsageError, finding } from '../../errors';
 import { namesOf, suggestName } from '../../schema/names';
 import { isBinary, isLob } from '../../schema/types';
 import type { ReadOptions, StoredColumn, TableSelection } from '../contract';
-import { findTable } from '../find-table';
+import { findTable, withoutChildren } from '../find-table';
 import type { PlainScan } from '../plain-scan';
 import { noSuchTable, requireColumn, rowsHidden } from '../problems';
 import { bareStatement, hasOrderBy, quoteName, quoteRows, quoteTable, tableLabel } from '../sql-text';
@@ -96,7 +96,7 @@ async function requireTable(
   { visibleRows }: ReadOptions,
 ): Promise<PostgresTable> {
   const catalog = {
-    query: async (sql: string) => (await connection.query(sql)).rows,
+    query: connection.ask,
     describeTable: describeTable.bind(undefined, connection),
     listTables: () => listTables(connection),
   };
@@ -107,7 +107,7 @@ async function requireTable(
     throw noSuchTable(quoteTable(selection.table), connection.address.label, remedy);
   }
   if (table.hidesRows && !visibleRows) throw rowsHidden(quoteTable(table.name), 'read');
-  return selection.ownRows && table.children?.length ? { ...table, name: { ...table.name, only: true } } : table;
+  return selection.ownRows ? withoutChildren(table) : table;
 }
 
 /** Makes a BLOB of each `oid` column that names large objects. A declared schema says for itself which those are. */

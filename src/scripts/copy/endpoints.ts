@@ -14,7 +14,7 @@ import { Selector } from '../../operators/selector';
 import { fileSource } from './file-source';
 import { readSchema } from './sidecar';
 import type { SourceOptions } from './source-options';
-import { tablesInOrder } from './tables';
+import { listTables } from './tables';
 
 const MOST_LISTED = 20;
 
@@ -47,7 +47,7 @@ export async function sourceBranch(endpoint: Endpoint, options: SourceOptions, c
   }
   const { table, query, visibleRows, ownRows } = options;
   if (table === undefined && query === undefined) {
-    const tables = (await tablesInOrder(openDatabase(endpoint.url), context)).map(tableLabel).sort();
+    const tables = (await listTables(openDatabase(endpoint.url), context)).map(({ name }) => tableLabel(name)).sort();
     const listed = tables.length > MOST_LISTED ? [...tables.slice(0, MOST_LISTED), '...'] : tables;
     throw invalidOption('No table is named.', `Give --query, or --table with one of: ${listed.join(', ') || '(none)'}`);
   }

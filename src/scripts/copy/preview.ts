@@ -1,5 +1,5 @@
 // What `copy --dry-run` shows.
-import { withSession } from '../../databases/contract';
+import { definitionOf, withSession } from '../../databases/contract';
 import { OpenBranch } from '../../engine/branch';
 import { allOrNothing, type StepContext, type WriteSettings } from '../../engine/contracts';
 import type { Job } from '../../engine/job';
@@ -65,19 +65,18 @@ async function previewLeg(leg: Leg, { options }: CopyPlan, job: Job, context: St
     schema: printSchema({ ...schema, inferred: false }),
     ddl:
       table && !table.exists
-        ? [await definitionOf(table, schemaToCreate(schema, table.database, options), context)]
+        ? [await previewDefinition(table, schemaToCreate(schema, table.database, options), context)]
         : [],
     settings: isAllOrNothing ? allOrNothing(destination.settings) : destination.settings,
   };
 }
 
-function definitionOf(
+function previewDefinition(
   { database, name }: NonNullable<Leg['table']>,
   schema: Schema<unknown>,
   context: StepContext,
 ): Promise<string> {
-  return withSession(
-    database.connect(context, 'inspect'),
-    async (session) => (await session.tableDefinition?.(name, schema)) ?? database.dialect.createTable(name, schema),
+  return withSession(database.connect(context, 'inspect'), (session) =>
+    definitionOf(session, database.dialect, name, schema),
   );
 }

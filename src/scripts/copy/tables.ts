@@ -50,10 +50,6 @@ export function inOrder(listed: readonly ListedTable[]): TableName[] {
   return ordered;
 }
 
-export async function tablesInOrder(database: Database, context: StepContext): Promise<TableName[]> {
-  return inOrder(await listTables(database, context));
-}
-
 /** A restart log lasts only while some job is unfinished. Without one, no rows are an earlier run's. */
 export function mayBeResumed(database: Database, context: StepContext): Promise<boolean> {
   return withSession(database.connect(context, 'inspect'), async (session) =>

@@ -5,6 +5,7 @@ import { finding } from '../../../errors';
 import type { TableName } from '../../contract';
 import { quoteName, quoteTable } from '../../sql-text';
 import type { Connection } from '../connection';
+import { lockName } from '../dialect';
 import { numbersInside } from './columns';
 
 const SUSPECTS = 'pg_temp.lobport_suspects';
@@ -14,6 +15,8 @@ const SUSPECTS = 'pg_temp.lobport_suspects';
  * that are listed in this table, in the same transaction, and are unlinked by short transactions after it.
  */
 export const BACKLOG_TABLE = 'lobport_unlinking';
+/** Two runs may have a backlog at the same time. */
+const LOCK_BACKLOG = lockName(BACKLOG_TABLE);
 const MOST_AT_ONCE = `current_setting('max_locks_per_transaction')::integer * current_setting('max_connections')::integer / 4`;
 
 /** Every stored column that can name an object, and whether this user sees all its values. */
@@ -93,7 +96,7 @@ export class Unlinker {
     await this.keepOnlyOrphans(SUSPECTS);
     await this.unlinkSome(SUSPECTS);
     if ((await this.count()) === 0) return;
-    await connection.query(`${this.lockBacklog()}; CREATE TABLE IF NOT EXISTS ${this.backlog} (number oid PRIMARY KEY);
+    await connection.query(`${LOCK_BACKLOG}; CREATE TABLE IF NOT EXISTS ${this.backlog} (number oid PRIMARY KEY);
       INSERT INTO ${this.backlog} SELECT number FROM ${SUSPECTS} ON CONFLICT DO NOTHING`);
     this.mayHaveBacklog = true;
   }
@@ -108,7 +111,7 @@ export class Unlinker {
         ])
       ).rowCount === 1;
     for (let round = 0; this.mayHaveBacklog && (await isOurs()); round++) {
-      await connection.begin('ISOLATION LEVEL READ COMMITTED', this.lockBacklog());
+      await connection.begin('ISOLATION LEVEL READ COMMITTED', LOCK_BACKLOG);
       if (await isOurs()) {
         // Rows may have come to name some of these since they were listed.
         if (round === 0) await this.keepOnlyOrphans(backlog);
@@ -135,11 +138,6 @@ export class Unlinker {
     const message = `Large objects that were replaced are not unlinked, since ${reason}.`;
     const remedy = "PostgreSQL's vacuumlo removes the objects that no row names.";
     this.context.notify(finding('note', { code: 'LARGE_OBJECTS_KEPT', message, remedy }));
-  }
-
-  /** Two runs may have a backlog at the same time. */
-  private lockBacklog(): string {
-    return `SELECT pg_advisory_xact_lock(hashtextextended('${BACKLOG_TABLE}', 0))`;
   }
 
   /** Returns how many numbers it took off the list. A trigger such as lo_manage may have unlinked some already. */

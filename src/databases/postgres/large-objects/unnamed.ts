@@ -1,7 +1,7 @@
 // A copy carries the large objects that `oid` columns name. This file finds the others, so that the report can say so.
 import type { StepContext } from '../../../engine/contracts';
 import { finding, grouped, type Finding, type Problem } from '../../../errors';
-import type { TableName } from '../../contract';
+import { withSession, type TableName } from '../../contract';
 import { quoteName, quoteTable } from '../../sql-text';
 import type { Address } from '../address';
 import { Connection } from '../connection';
@@ -16,10 +16,9 @@ const OTHER_COLUMNS = `
 const ROWS_SAMPLED = 20;
 
 /** With `only`, just those that the table seems to name are of interest. */
-export async function findUnnamedObjects(address: Address, context: StepContext, only?: TableName): Promise<Finding[]> {
-  const connection = await Connection.open(address, context.signal);
-  try {
-    const first = async (sql: string): Promise<string | null> => (await connection.query(sql)).rows[0][0];
+export function findUnnamedObjects(address: Address, context: StepContext, only?: TableName): Promise<Finding[]> {
+  return withSession(Connection.open(address, context.signal), async (connection) => {
+    const first = async (sql: string): Promise<string | null> => (await connection.ask(sql))[0][0];
     if ((await first('SELECT EXISTS (SELECT FROM pg_largeobject_metadata)')) === 'f') return [];
     const named = (await referrers(connection)).filter(({ isVisible }) => isVisible).map(({ numbers }) => numbers);
     const countUnnamed = async (numbers: string): Promise<number> =>
@@ -46,9 +45,7 @@ export async function findUnnamedObjects(address: Address, context: StepContext,
         remedy: 'If they are needed, pg_dump carries them with their numbers.',
       }),
     ];
-  } finally {
-    await connection.close();
-  }
+  });
 }
 
 function namedByOtherTypes(columns: readonly string[]): Problem {
